@@ -14,7 +14,7 @@ use tokio::task::yield_now;
 use super::frame::{Appender, Payload};
 use super::record;
 use super::writer::Writer;
-use crate::domain::{Error, Reason, Result, Scope};
+use crate::domain::{Error, Key, Reason, Result, Scope, Stamp};
 use crate::index::{Change, Journal};
 
 /// Calls are shed while this much waits to be written.
@@ -183,6 +183,10 @@ impl Journal for Log {
     fn changed(&self, scope: &Scope, changes: &[Change]) {
         let is_removal = changes.iter().any(|change| change.entry.is_none());
         self.enqueue(is_removal, |out| record::encode_changes(out, scope, changes));
+    }
+
+    fn added(&self, scope: &Scope, keys: &[Key], stamp: Stamp) {
+        self.enqueue(false, |out| record::encode_added(out, scope, keys, stamp));
     }
 
     fn forgot_user(&self, user: &str, namespace: Option<&str>) {

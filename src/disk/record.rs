@@ -40,9 +40,7 @@ pub enum Record {
 }
 
 pub fn encode_changes(out: &mut Vec<u8>, scope: &Scope, changes: &[Change]) {
-    out.put_u8(CHANGES);
-    encode_text(out, &scope.user);
-    encode_text(out, &scope.namespace);
+    begin_changes(out, scope);
     let state_of =
         |change: &Change| change.entry.as_ref().map(|entry| (entry.stamp, entry.receipt.is_some()));
     let alike = changes.chunk_by(|one, next| state_of(one) == state_of(next));
@@ -62,12 +60,29 @@ pub fn encode_changes(out: &mut Vec<u8>, scope: &Scope, changes: &[Change]) {
     out.put_u8(0);
 }
 
+/// As `encode_changes`, for keys that have one stamp and no receipts.
+pub fn encode_added(out: &mut Vec<u8>, scope: &Scope, keys: &[Key], stamp: Stamp) {
+    begin_changes(out, scope);
+    for run in keys.chunks(u8::MAX.into()) {
+        out.put_u8(run.len() as u8);
+        encode_stamp(out, stamp, false);
+        run.iter().for_each(|key| out.extend_from_slice(&key.0));
+    }
+    out.put_u8(0);
+}
+
 pub fn encode_forget_user(out: &mut Vec<u8>, user: &str, namespace: Option<&str>) {
     out.put_u8(if namespace.is_some() { FORGET_IN_NAMESPACE } else { FORGET_EVERYWHERE });
     encode_text(out, user);
     if let Some(namespace) = namespace {
         encode_text(out, namespace);
     }
+}
+
+fn begin_changes(out: &mut Vec<u8>, scope: &Scope) {
+    out.put_u8(CHANGES);
+    encode_text(out, &scope.user);
+    encode_text(out, &scope.namespace);
 }
 
 fn encode_stamp(out: &mut Vec<u8>, stamp: Stamp, has_receipts: bool) {

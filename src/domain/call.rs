@@ -1,5 +1,7 @@
 //! What stores are asked, and what they answer.
 
+use smallvec::SmallVec;
+
 use super::{Key, Owner, Receipt, Scope};
 
 /// The items to judge.
@@ -54,6 +56,9 @@ pub enum Finding {
     /// Recorded within the window.
     Duplicate(Original),
 }
+
+/// One for each key of a call. A single key needs no allocation.
+pub type Findings = SmallVec<[Finding; 1]>;
 
 /// The record that makes an item a duplicate.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]

@@ -8,7 +8,7 @@ pub mod limits;
 mod scope;
 
 pub use call::{
-    CommitOutcome, Finding, ImportedRecord, Item, Lookup, Original, Reservation, Verdict,
+    CommitOutcome, Finding, Findings, ImportedRecord, Item, Lookup, Original, Reservation, Verdict,
 };
 pub use entry::{Entry, MAX_AHEAD_SECS, Moment, Phase, Receipt, Stamp};
 pub use error::{Error, ErrorKind, Reason, Result};

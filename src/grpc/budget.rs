@@ -58,17 +58,12 @@ impl Charge {
     }
 
     pub fn grow(&mut self, bytes: usize) -> Result<()> {
-        let Budget { limit_bytes, used_bytes } = &*self.budget;
-        let is_large = self.bytes + bytes > LARGE_BYTES;
-        let room = if is_large { limit_bytes / 4 * 3 } else { *limit_bytes };
-        let fits = |used: usize| Some(used + bytes).filter(|&total| total <= room);
-        if used_bytes.fetch_update(Relaxed, Relaxed, fits).is_err() {
-            return Err(Reason::Overloaded.because(format!(
-                "the server is overloaded: calls in flight fill their {limit_bytes} bytes"
-            )));
-        }
-        self.bytes += bytes;
-        Ok(())
+        self.take(bytes, self.bytes + bytes)
+    }
+
+    /// Grows by one more request of a group. It is large or small by its own size.
+    pub fn add_request(&mut self, bytes: usize) -> Result<()> {
+        self.take(bytes, bytes)
     }
 
     /// Grows to cover a reply. Only a large one is refused, since its call has already applied.
@@ -76,6 +71,23 @@ impl Charge {
         if reply_bytes > LARGE_BYTES {
             self.grow(reply_bytes.saturating_sub(self.bytes))?;
         }
+        Ok(())
+    }
+
+    pub fn absorb(&mut self, mut other: Self) {
+        self.bytes += std::mem::take(&mut other.bytes);
+    }
+
+    fn take(&mut self, bytes: usize, request_bytes: usize) -> Result<()> {
+        let Budget { limit_bytes, used_bytes } = &*self.budget;
+        let room = if request_bytes > LARGE_BYTES { limit_bytes / 4 * 3 } else { *limit_bytes };
+        let fits = |used: usize| Some(used + bytes).filter(|&total| total <= room);
+        if used_bytes.fetch_update(Relaxed, Relaxed, fits).is_err() {
+            return Err(Reason::Overloaded.because(format!(
+                "the server is overloaded: calls in flight fill their {limit_bytes} bytes"
+            )));
+        }
+        self.bytes += bytes;
         Ok(())
     }
 }

@@ -111,13 +111,17 @@ pub fn bad_hash(field: impl Display, given: &[u8]) -> Error {
     ))
 }
 
+pub fn text(field: impl Display, given: &[u8]) -> Result<&str> {
+    str::from_utf8(given).map_err(|_| not_utf8(field))
+}
+
 fn not_utf8(field: impl Display) -> Error {
     malformed(format_args!("{field} is not UTF-8"))
 }
 
 pub fn receipt(field: impl Display + Copy, given: &[u8]) -> Result<Option<Receipt>> {
     at_most(field, given.len(), MAX_RECEIPT_BYTES, Reason::ReceiptTooLong)?;
-    let receipt = str::from_utf8(given).map_err(|_| not_utf8(field))?;
+    let receipt = text(field, given)?;
     Ok((!receipt.is_empty()).then(|| receipt.into()))
 }
 
@@ -129,7 +133,7 @@ pub struct Named {
     pub digests: Vec<[u8; 20]>,
 }
 
-pub fn named(hashes: List, texts: List, limit: usize, condition: &str) -> Result<Named> {
+pub fn named(hashes: &List, texts: &List, limit: usize, condition: &str) -> Result<Named> {
     if hashes.count > 0 && texts.count > 0 {
         return Err(Reason::HashesAndTexts.because(format!(
             "the request has {} hashes and {} texts; only one of the two is allowed",
@@ -140,12 +144,12 @@ pub fn named(hashes: List, texts: List, limit: usize, condition: &str) -> Result
     item_count("texts", texts.count, limit, condition)?;
     let mut keys = Vec::with_capacity(hashes.count + texts.count);
     let mut digests = Vec::with_capacity(texts.count);
-    for (index, hash) in hashes.elements.into_iter().enumerate() {
+    for (index, hash) in hashes.elements.iter().enumerate() {
         keys.push(
             Key::of_hex(hash).ok_or_else(|| bad_hash(format_args!("hashes[{index}]"), hash))?,
         );
     }
-    for (index, text) in texts.elements.into_iter().enumerate() {
+    for (index, text) in texts.elements.iter().enumerate() {
         str::from_utf8(text).map_err(|_| not_utf8(format_args!("texts[{index}]")))?;
         if text.is_empty() {
             return Err(Reason::TextEmpty

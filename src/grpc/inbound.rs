@@ -54,8 +54,12 @@ impl Inbound {
         if !self.fill(self.request_timeout).await? {
             return Err(malformed("it has no message"));
         }
-        let message = match self.at_hand() {
-            Some(message) => message?,
+        let message = match self.split_whole(&self.chunk).map(|(message, _)| message.len()) {
+            Some(length) => {
+                let charge = self.budget.charge(BYTES_PER_CALL + length)?;
+                self.chunk.advance(PREFIX_BYTES);
+                Message { bytes: self.chunk.split_to(length), charge }
+            }
             None => Box::pin(self.piece_together()).await??,
         };
         if self.fill(self.request_timeout).await? {
@@ -64,17 +68,26 @@ impl Inbound {
         Ok(message)
     }
 
+    /// Shows `visit` up to `limit` messages that have come whole, uncharged. Those lie in one frame,
+    /// and so are small. It stops at a message that must be refused.
+    pub fn for_each_at_hand(&mut self, limit: usize, mut visit: impl FnMut(&[u8])) {
+        let mut rest = &self.chunk[..];
+        for _ in 0..limit {
+            let Some((message, after)) = self.split_whole(rest) else { break };
+            visit(message);
+            rest = after;
+        }
+        self.chunk.advance(self.chunk.len() - rest.len());
+    }
+
     pub fn has_unread(&self) -> bool {
         !self.chunk.is_empty()
     }
 
-    /// The next message or why it is refused, if all of it has come in one piece.
-    pub fn at_hand(&mut self) -> Option<Result<Message>> {
-        let (&prefix, rest) = self.chunk.split_first_chunk().filter(|_| self.bytes_to_skip == 0)?;
-        let length = Some(length_in(prefix)).filter(|&length| length <= rest.len())?;
-        self.chunk.advance(PREFIX_BYTES);
-        let bytes = self.chunk.split_to(length);
-        Some(self.admit(prefix).map(|charge| Message { bytes, charge }))
+    /// The uncompressed message at the front of `bytes` if all of it is there, and what follows.
+    fn split_whole<'a>(&self, bytes: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+        let (&prefix, rest) = bytes.split_first_chunk().filter(|_| self.bytes_to_skip == 0)?;
+        rest.split_at_checked(length_in(prefix)).filter(|_| prefix[0] == 0)
     }
 
     /// The next message, or why it is refused. The outer error ends the call.

@@ -1,16 +1,18 @@
 //! The gRPC face of the oracle.
 
-mod admission;
+mod aside;
 mod auth;
 mod budget;
 mod fields;
 mod inbound;
 mod incoming;
+mod judged;
 mod method;
 mod observe;
 mod outbound;
 mod peer;
 mod pipeline;
+mod question;
 mod reply;
 mod request;
 mod service;

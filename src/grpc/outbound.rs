@@ -14,9 +14,7 @@ use tonic::Status;
 use tonic::body::Body;
 
 use super::budget::{Budget, Charge};
-use super::inbound::PREFIX_BYTES;
 use super::peer::OpenCall;
-use super::reply::Reply;
 
 pub type Response = http::Response<Body>;
 
@@ -28,9 +26,7 @@ pub enum Answer {
 }
 
 impl Answer {
-    pub fn message(reply: &Reply, reply_bytes: usize, held: Held) -> Self {
-        let mut message = Vec::with_capacity(PREFIX_BYTES + reply_bytes);
-        reply.append_to(&mut message);
+    pub fn message(message: Vec<u8>, held: Held) -> Self {
         Self::Message(Messages::new(&held.budget, message).0, held)
     }
 

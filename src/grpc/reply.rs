@@ -1,132 +1,65 @@
 //! Puts a valid call to the oracle, and words its answer as a message.
 
-use std::time::Duration;
-
 use prost::Message;
 
 use super::inbound::PREFIX_BYTES;
+use super::judged::Judged;
 use super::request::Request;
-use crate::domain::{CommitOutcome, Original, Result, Selection, Verdict};
-use crate::oracle::{Judgement, Mode, Oracle};
+use crate::domain::{CommitOutcome, Result, Selection, Verdict};
+use crate::oracle::{Mode, Oracle};
 use crate::proto;
 
-macro_rules! replies {
-    ($($variant:ident($message:ident),)+) => {
-        /// Any RPC's response.
-        pub enum Reply {
-            $($variant(proto::$message),)+
-        }
-
-        impl Reply {
-            pub fn encoded_len(&self) -> usize {
-                match self { $(Self::$variant(message) => message.encoded_len(),)+ }
-            }
-
-            fn encode(&self, buffer: &mut Vec<u8>) {
-                match self { $(Self::$variant(message) => message.encode_raw(buffer),)+ }
-            }
-        }
-    };
+/// Appends a gRPC message, whose body `encode` appends.
+pub fn append_message(out: &mut Vec<u8>, encode: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.extend([0; PREFIX_BYTES]);
+    encode(out);
+    let length = (out.len() - start - PREFIX_BYTES) as u32;
+    out[start + 1..][..4].copy_from_slice(&length.to_be_bytes());
 }
 
-replies! {
-    Reserve(CheckAndReserveResponse),
-    Streamed(CheckAndReserveStreamResponse),
-    Check(CheckResponse),
-    Commit(CommitResponse),
-    Release(ReleaseResponse),
-    Forget(ForgetResponse),
-    ForgetUser(ForgetUserResponse),
-    Import(ImportRecordsResponse),
-    Stats(GetStatsResponse),
+fn message(length: usize, encode: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let mut message = Vec::with_capacity(PREFIX_BYTES + length);
+    append_message(&mut message, encode);
+    message
 }
 
-impl Reply {
-    /// The stream's form of a `CheckAndReserve`'s result.
-    pub fn streamed(result: Result<proto::CheckAndReserveResponse>) -> Self {
-        use proto::check_and_reserve_stream_response::Result::{Error, Response};
-        let result = Some(result.map_or_else(|error| Error(error.into()), Response));
-        Self::Streamed(proto::CheckAndReserveStreamResponse { result })
-    }
-
-    /// Appends it as a gRPC message.
-    pub fn append_to(&self, out: &mut Vec<u8>) {
-        let start = out.len();
-        out.extend([0; PREFIX_BYTES]);
-        self.encode(out);
-        let length = (out.len() - start - PREFIX_BYTES) as u32;
-        out[start + 1..][..4].copy_from_slice(&length.to_be_bytes());
-    }
+fn message_of(reply: impl Message) -> Vec<u8> {
+    message(reply.encoded_len(), |out| reply.encode_raw(out))
 }
 
-/// What the reply to a `CheckAndReserve` takes from its request.
-pub struct Echo {
-    pub digests: Vec<[u8; 20]>,
-    pub reservation_id: String,
-}
-
-pub async fn answer(oracle: &Oracle, request: Request, may_name_users: bool) -> Result<Reply> {
+pub async fn answer(oracle: &Oracle, request: Request, may_name_users: bool) -> Result<Vec<u8>> {
     Ok(match request {
-        Request::Reserve { question, echo } => {
-            Reply::Reserve(reserved(oracle.judge(question).await?, echo))
-        }
-        Request::Check { question, digests } => {
-            Reply::Check(judged(oracle.judge(question).await?, digests))
+        Request::Judge((question, echo)) => {
+            let judgement = oracle.judge(question).await?;
+            let reply = Judged::new(&judgement, &echo);
+            message(reply.encoded_len(), |out| reply.encode(out))
         }
         Request::Commit { scope, owner, items } => {
             let outcomes = oracle.commit(&scope, owner, items).await?;
             let outcomes = outcomes.into_iter().map(outcome_number).collect();
-            Reply::Commit(proto::CommitResponse { outcomes })
+            message_of(proto::CommitResponse { outcomes })
         }
         Request::Release { scope, owner, keys } => {
             let released = oracle.release(&scope, owner, keys).await?;
-            Reply::Release(proto::ReleaseResponse { released })
+            message_of(proto::ReleaseResponse { released })
         }
         Request::Forget { scope, items, if_receipts } => {
             let forgotten = oracle.forget(&scope, items, if_receipts).await?;
-            Reply::Forget(proto::ForgetResponse { forgotten })
+            message_of(proto::ForgetResponse { forgotten })
         }
         Request::ForgetUser { user, namespace } => {
             let forgotten_count = oracle.store()?.forget_user(&user, namespace.as_deref()).await?;
-            Reply::ForgetUser(proto::ForgetUserResponse { forgotten_count })
+            message_of(proto::ForgetUserResponse { forgotten_count })
         }
         Request::Import { scope, records } => {
             let taken = oracle.import(&scope, records).await?;
             let imported_count = taken.iter().filter(|&&taken| taken).count() as u64;
             let skipped_count = taken.len() as u64 - imported_count;
-            Reply::Import(proto::ImportRecordsResponse { imported_count, skipped_count })
+            message_of(proto::ImportRecordsResponse { imported_count, skipped_count })
         }
-        Request::Stats(selection) => Reply::Stats(stats(oracle, &selection, may_name_users).await?),
+        Request::Stats(selection) => message_of(stats(oracle, &selection, may_name_users).await?),
     })
-}
-
-pub fn reserved(judgement: Judgement, echo: Echo) -> proto::CheckAndReserveResponse {
-    let proto::CheckResponse { keep, verdicts, hashes, originals, applied_window } =
-        judged(judgement, echo.digests);
-    let reservation_id = echo.reservation_id;
-    proto::CheckAndReserveResponse {
-        keep,
-        verdicts,
-        reservation_id,
-        hashes,
-        originals,
-        applied_window,
-    }
-}
-
-fn judged(judgement: Judgement, digests: Vec<[u8; 20]>) -> proto::CheckResponse {
-    let original = |(place, Original { time_secs, receipt }): (usize, Original)| proto::Original {
-        index: place as u32,
-        record_time: Some(prost_types::Timestamp { seconds: time_secs.into(), nanos: 0 }),
-        receipt: receipt.as_deref().unwrap_or_default().to_owned(),
-    };
-    proto::CheckResponse {
-        keep: judgement.keep,
-        verdicts: judgement.verdicts.into_iter().map(verdict_number).collect(),
-        hashes: digests.into_iter().map(hex::encode).collect(),
-        originals: judgement.originals.into_iter().map(original).collect(),
-        applied_window: judgement.applied_window.map(whole_seconds),
-    }
 }
 
 async fn stats(
@@ -149,7 +82,7 @@ async fn stats(
     };
     Ok(proto::GetStatsResponse {
         entry_count: oracle.store()?.count(selection).await?,
-        window: Some(whole_seconds(oracle.window())),
+        window: oracle.window().try_into().ok(),
         verdict_counts: Some(proto::VerdictCounts {
             new_count: oracle.verdict_count(Verdict::New),
             duplicate_count: oracle.verdict_count(Verdict::Duplicate),
@@ -158,19 +91,6 @@ async fn stats(
         }),
         top_users: top_users.collect(),
         mode: mode.into(),
-    })
-}
-
-fn whole_seconds(duration: Duration) -> prost_types::Duration {
-    prost_types::Duration { seconds: duration.as_secs() as i64, nanos: 0 }
-}
-
-fn verdict_number(verdict: Verdict) -> i32 {
-    i32::from(match verdict {
-        Verdict::New => proto::Verdict::New,
-        Verdict::Duplicate => proto::Verdict::Duplicate,
-        Verdict::Repeated => proto::Verdict::Repeated,
-        Verdict::Pending => proto::Verdict::Pending,
     })
 }
 

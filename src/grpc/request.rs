@@ -3,12 +3,10 @@
 use prost::Message;
 
 use super::method::Method;
-use super::reply::Echo;
+use super::question::{self, Echo};
 use super::{fields, wire};
-use crate::domain::limits::{MAX_ITEMS, MAX_ITEMS_WITH_ORIGINALS};
-use crate::domain::{
-    ImportedRecord, Item, Key, Owner, Reason, Reservation, Result, Scope, Selection,
-};
+use crate::domain::limits::MAX_ITEMS;
+use crate::domain::{ImportedRecord, Item, Key, Owner, Result, Scope, Selection};
 use crate::oracle::Question;
 use crate::proto;
 
@@ -20,8 +18,7 @@ const FORGET_IF_RECEIPTS: u32 = 5;
 const IMPORT_RECORDS: u32 = 3;
 
 pub enum Request {
-    Reserve { question: Question, echo: Echo },
-    Check { question: Question, digests: Vec<[u8; 20]> },
+    Judge((Question, Echo)),
     Commit { scope: Scope, owner: Owner, items: Vec<Item> },
     Release { scope: Scope, owner: Owner, keys: Vec<Key> },
     Forget { scope: Scope, items: Vec<Item>, if_receipts: bool },
@@ -33,9 +30,9 @@ pub enum Request {
 impl Request {
     pub fn parse(method: Method, bytes: &[u8]) -> Result<Self> {
         match method {
-            Method::CheckAndReserve => reserve(bytes),
-            Method::CheckAndReserveStream => reserve(wire::unwrap_stream_request(bytes)?),
-            Method::Check => check(bytes),
+            Method::CheckAndReserve => question::reserve(bytes).map(Self::Judge),
+            Method::CheckAndReserveStream => question::streamed(bytes).map(Self::Judge),
+            Method::Check => question::check(bytes).map(Self::Judge),
             Method::Commit => commit(bytes),
             Method::Release => release(bytes),
             Method::Forget => forget(bytes),
@@ -48,9 +45,7 @@ impl Request {
     /// The namespace that it touches, or `None` for all, and its number of items.
     pub fn reach(&self) -> (Option<&str>, usize) {
         let (scope, item_count) = match self {
-            Self::Reserve { question, .. } | Self::Check { question, .. } => {
-                (&question.scope, question.keys.len())
-            }
+            Self::Judge((question, _)) => (&question.scope, question.keys.len()),
             Self::Commit { scope, items, .. } | Self::Forget { scope, items, .. } => {
                 (scope, items.len())
             }
@@ -64,52 +59,8 @@ impl Request {
     }
 }
 
-fn question(
-    asked: proto::CheckRequest,
-    [hashes, texts]: [wire::List; 2],
-) -> Result<(Question, Vec<[u8; 20]>)> {
-    let scope = fields::scope(asked.user, asked.namespace)?;
-    let window = asked.window.map(fields::window).transpose()?;
-    let include_originals = asked.include_originals;
-    let fields::Named { keys, digests } = if include_originals {
-        fields::named(hashes, texts, MAX_ITEMS_WITH_ORIGINALS, " with include_originals")?
-    } else {
-        fields::named(hashes, texts, MAX_ITEMS, "")?
-    };
-    Ok((Question { scope, keys, window, include_originals, reservation: None }, digests))
-}
-
-fn check(bytes: &[u8]) -> Result<Request> {
-    let (asked, lists) = wire::decode(bytes, [HASHES, TEXTS])?;
-    let (question, digests) = question(asked, lists)?;
-    Ok(Request::Check { question, digests })
-}
-
-fn reserve(bytes: &[u8]) -> Result<Request> {
-    let (asked, lists): (proto::CheckAndReserveRequest, _) = wire::decode(bytes, [HASHES, TEXTS])?;
-    let proto::CheckAndReserveRequest { user, namespace, window, include_originals, .. } = asked;
-    let common =
-        proto::CheckRequest { user, namespace, window, include_originals, ..Default::default() };
-    let (mut question, digests) = question(common, lists)?;
-    let reservation_id =
-        if asked.reservation_id.is_empty() { random_id()? } else { asked.reservation_id };
-    question.reservation = Some(Reservation {
-        owner: fields::owner(&reservation_id)?,
-        lease_ms: asked.lease.map(fields::lease_ms).transpose()?,
-    });
-    Ok(Request::Reserve { question, echo: Echo { digests, reservation_id } })
-}
-
-fn random_id() -> Result<String> {
-    let mut bits = [0; 16];
-    getrandom::fill(&mut bits).map_err(|error| {
-        Reason::StoreUnavailable.because(format!("cannot pick a reservation_id: {error}"))
-    })?;
-    Ok(hex::encode(bits))
-}
-
 fn keys(hashes: wire::List, texts: wire::List) -> Result<Vec<Key>> {
-    Ok(fields::named(hashes, texts, MAX_ITEMS, "")?.keys)
+    Ok(fields::named(&hashes, &texts, MAX_ITEMS, "")?.keys)
 }
 
 fn commit(bytes: &[u8]) -> Result<Request> {

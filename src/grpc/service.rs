@@ -10,9 +10,9 @@ use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use tracing::Instrument;
 
-use super::admission::{Admitted, admit_aside_if_large};
+use super::aside::parse_aside_if_large;
 use super::auth::Auth;
-use super::budget::{BYTES_PER_CALL, Budget};
+use super::budget::{BYTES_PER_CALL, BYTES_PER_ITEM, Budget};
 use super::inbound::Inbound;
 use super::incoming::Incoming;
 use super::method::Method;
@@ -20,6 +20,7 @@ use super::observe::{Observer, Trace};
 use super::outbound::{Answer, Held, Response};
 use super::peer::{OpenCall, Peer};
 use super::reply;
+use super::request::Request;
 use super::standard::{HEALTH_PATH, Standard};
 use super::streaming::{StreamContext, serve_stream};
 use crate::domain::{Reason, Result};
@@ -97,12 +98,14 @@ impl Service {
                 StreamContext { service: self.clone(), authorization, trace: trace.clone() };
             return Ok(serve_stream(context, inbound, Held::new(&self.budget, call, call_charge)));
         }
-        let Admitted { request, mut charge } =
-            admit_aside_if_large(method, inbound.only().await?, &rights).await?;
+        let parse = move |bytes: &[u8]| Request::parse(method, bytes);
+        let (request, mut charge) = parse_aside_if_large(inbound.only().await?, parse).await?;
+        let (namespace, item_count) = request.reach();
+        rights.allow(namespace)?;
+        charge.grow(item_count * BYTES_PER_ITEM)?;
         let answering = pin!(reply::answer(&self.oracle, request, rights.is_admin()));
         let reply = answering.instrument(trace.span.clone()).await?;
-        let reply_bytes = reply.encoded_len();
-        charge.cover_reply(reply_bytes)?;
-        Ok(Answer::message(&reply, reply_bytes, Held::new(&self.budget, call, charge)))
+        charge.cover_reply(reply.len())?;
+        Ok(Answer::message(reply, Held::new(&self.budget, call, charge)))
     }
 }

@@ -6,22 +6,25 @@ use std::time::Instant;
 
 use futures_util::stream;
 use http::HeaderValue;
+use prost::Message as _;
 use tonic::Status;
 use tracing::Instrument;
 
-use super::admission::{Admitted, admit, admit_aside_if_large};
-use super::budget::{BYTES_PER_CALL, Charge};
+use super::aside::parse_aside_if_large;
+use super::auth::Rights;
+use super::budget::{BYTES_PER_CALL, BYTES_PER_ITEM, Charge};
 use super::inbound::{Inbound, Message};
+use super::judged::Judged;
 use super::method::Method;
 use super::observe::Trace;
 use super::outbound::{Answer, Held, Messages};
 use super::pipeline::Pipeline;
-use super::reply::{self, Echo, Reply};
-use super::request::Request;
+use super::question::{self, Echo};
+use super::reply::append_message;
 use super::service::Service;
-use super::wire::malformed;
-use crate::domain::{Reason, Result};
-use crate::oracle::Question;
+use crate::domain::{Error, Reason, Result};
+use crate::oracle::Questions;
+use crate::proto::{CheckAndReserveStreamResponse, check_and_reserve_stream_response};
 
 const METHOD: Method = Method::CheckAndReserveStream;
 const MAX_GROUP: usize = 64;
@@ -36,10 +39,12 @@ pub struct StreamContext {
 
 struct Group {
     started: Instant,
-    /// One for each request, in order.
-    places: Vec<Result<(Echo, Charge)>>,
-    /// One for each place that was not refused.
-    questions: Vec<Question>,
+    questions: Questions,
+    /// One for each question.
+    echoes: Vec<Echo>,
+    /// The other requests, each with the number of questions that came before it.
+    refusals: Vec<(usize, Error)>,
+    charge: Charge,
 }
 
 pub fn serve_stream(context: StreamContext, inbound: Inbound, held: Held) -> Answer {
@@ -68,59 +73,89 @@ pub fn serve_stream(context: StreamContext, inbound: Inbound, held: Held) -> Ans
 impl StreamContext {
     async fn gather(&self, first: Result<Message>, inbound: &mut Inbound) -> Group {
         let room = if inbound.has_unread() { MAX_GROUP } else { 1 };
-        let (places, questions) = (Vec::with_capacity(room), Vec::with_capacity(room));
-        let mut group = Group { started: Instant::now(), places, questions };
+        let mut group = Group {
+            started: Instant::now(),
+            questions: self.service.oracle.questions(room),
+            echoes: Vec::with_capacity(room),
+            refusals: Vec::new(),
+            charge: self.service.budget.force(0),
+        };
         // Asked each time, so that taking a token out of the file stops its open streams too.
         match self.service.auth.rights_of(self.authorization.as_ref()) {
             Ok(rights) => {
-                group.add(async { admit_aside_if_large(METHOD, first?, &rights).await }.await);
-                for message in std::iter::from_fn(|| inbound.at_hand()).take(MAX_GROUP - 1) {
-                    group.add(message.and_then(|message| admit(METHOD, message, &rights)));
-                }
+                group.add_first(first, &rights).await.unwrap_or_else(|error| group.refuse(error));
+                inbound.for_each_at_hand(MAX_GROUP - 1, |message| {
+                    group.add(message, &rights).unwrap_or_else(|error| group.refuse(error));
+                });
             }
-            Err(refusal) => group.add(Err(refusal)),
+            Err(refusal) => group.refuse(refusal),
         }
         group
     }
 
-    async fn answer(&self, Group { started, places, questions }: Group) -> Messages {
+    async fn answer(&self, group: Group) -> Messages {
         let Service { oracle, observer, budget, .. } = &*self.service;
-        let judging = oracle.judge_each(questions).instrument(self.trace.span.clone());
-        let mut judgements = judging.await.into_iter();
-        let mut replies = Vec::with_capacity(places.len() * SHORT_REPLY_BYTES);
+        let Group { started, questions, echoes, refusals, mut charge } = group;
+        let judgements = oracle.judge_each(&questions).instrument(self.trace.span.clone()).await;
+        // Judgements are worked out as they are read, and may log.
+        let _in_span = self.trace.span.enter();
         let times = started..Instant::now();
-        for place in places {
-            let result = place.and_then(|(echo, mut charge)| {
-                let judgement = judgements.next().ok_or_else(|| malformed("it was not judged"))?;
-                let response = reply::reserved(judgement?, echo);
+        let mut replies = Vec::with_capacity(echoes.len() * SHORT_REPLY_BYTES);
+        let refuse = |replies: &mut Vec<u8>, error| {
+            observer.finished(METHOD, &times, &self.trace, Some(&error));
+            let result = Some(check_and_reserve_stream_response::Result::Error(error.into()));
+            append_message(replies, |out| CheckAndReserveStreamResponse { result }.encode_raw(out));
+        };
+        let mut refusals = refusals.into_iter().peekable();
+        for (number, (judgement, echo)) in judgements.zip(&echoes).enumerate() {
+            while let Some((_, refusal)) = refusals.next_if(|&(before, _)| before == number) {
+                refuse(&mut replies, refusal);
+            }
+            let answered = judgement.and_then(|judgement| {
+                let reply = Judged::new(&judgement, echo);
                 // Only receipts make a reply much larger than its request.
-                if !response.originals.is_empty() {
-                    charge.cover_reply(prost::Message::encoded_len(&response))?;
+                if !judgement.originals.is_empty() {
+                    charge.cover_reply(replies.len() + reply.encoded_len())?;
                 }
-                Ok(response)
+                append_message(&mut replies, |out| reply.encode_streamed(out));
+                observer.finished(METHOD, &times, &self.trace, None);
+                Ok(())
             });
-            observer.finished(METHOD, &times, &self.trace, result.as_ref().err());
-            Reply::streamed(result).append_to(&mut replies);
+            answered.unwrap_or_else(|error| refuse(&mut replies, error));
         }
+        refusals.for_each(|(_, refusal)| refuse(&mut replies, refusal));
         Messages::new(budget, replies)
     }
 }
 
 impl Group {
-    fn add(&mut self, admitted: Result<Admitted>) {
-        self.places.push(admitted.and_then(|Admitted { request, charge }| {
-            let Request::Reserve { question, echo } = request else {
-                return Err(malformed("it is no CheckAndReserve"));
-            };
-            self.questions.push(question);
-            Ok((echo, charge))
-        }));
+    /// It may be large, and was charged before it was read.
+    async fn add_first(&mut self, message: Result<Message>, rights: &Rights) -> Result<()> {
+        let ((question, echo), mut charge) =
+            parse_aside_if_large(message?, question::streamed).await?;
+        rights.allow(Some(&question.scope.namespace))?;
+        charge.grow(question.keys.len() * BYTES_PER_ITEM)?;
+        self.charge.absorb(charge);
+        self.questions.push(question);
+        self.echoes.push(echo);
+        Ok(())
+    }
+
+    fn add(&mut self, message: &[u8], rights: &Rights) -> Result<()> {
+        let (question, echo) = question::streamed(message)?;
+        rights.allow(Some(&question.scope.namespace))?;
+        let bytes = BYTES_PER_CALL + message.len() + question.keys.len() * BYTES_PER_ITEM;
+        self.charge.add_request(bytes)?;
+        self.questions.push(question);
+        self.echoes.push(echo);
+        Ok(())
+    }
+
+    fn refuse(&mut self, error: Error) {
+        self.refusals.push((self.echoes.len(), error));
     }
 
     fn charged_bytes(&self) -> usize {
-        let bytes_of = |place: &Result<(Echo, Charge)>| {
-            place.as_ref().map_or(BYTES_PER_CALL, |it| it.1.bytes())
-        };
-        self.places.iter().map(bytes_of).sum()
+        self.charge.bytes() + self.refusals.len() * BYTES_PER_CALL
     }
 }

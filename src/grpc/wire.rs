@@ -19,6 +19,28 @@ pub struct List<'a> {
     pub count: usize,
 }
 
+impl<'a> List<'a> {
+    /// Takes the value of a field off the front of `bytes`.
+    #[inline]
+    pub fn take_element(
+        &mut self,
+        bytes: &mut &'a [u8],
+        number: u32,
+        kind: WireType,
+    ) -> Result<()> {
+        let element = take_delimited(bytes, number, kind)?;
+        if self.count == 1 {
+            // Digests are all of one length, so one tells how many can follow.
+            self.elements.reserve_exact((bytes.len() / (element.len() + 2) + 1).min(MAX_ITEMS));
+        }
+        self.count += 1;
+        if self.count <= MAX_ITEMS {
+            self.elements.push(element);
+        }
+        Ok(())
+    }
+}
+
 /// Decodes a message, apart from the repeated fields with these numbers.
 pub fn decode<M: Message + Default, const N: usize>(
     mut bytes: &[u8],
@@ -28,21 +50,10 @@ pub fn decode<M: Message + Default, const N: usize>(
     let mut lists: [List; N] = std::array::from_fn(|_| List::default());
     while !bytes.is_empty() {
         let (number, wire_type) = decode_key(&mut bytes).map_err(malformed)?;
-        let Some(at) = list_numbers.iter().position(|&list_number| list_number == number) else {
-            let context = DecodeContext::default();
-            message.merge_field(number, wire_type, &mut bytes, context).map_err(malformed)?;
-            continue;
-        };
-        let element = take_delimited(&mut bytes, number, wire_type)?;
-        let list = &mut lists[at];
-        if list.count == 0 {
-            // Digests are all of one length, so the first tells how many can follow.
-            list.elements =
-                SmallVec::with_capacity((bytes.len() / (element.len() + 2) + 1).min(MAX_ITEMS));
-        }
-        list.count += 1;
-        if list.count <= MAX_ITEMS {
-            list.elements.push(element);
+        match list_numbers.iter().position(|&list_number| list_number == number) {
+            Some(at) => lists[at].take_element(&mut bytes, number, wire_type)?,
+            None => (message.merge_field(number, wire_type, &mut bytes, DecodeContext::default()))
+                .map_err(malformed)?,
         }
     }
     Ok((message, lists))
@@ -63,11 +74,18 @@ pub fn unwrap_stream_request(mut bytes: &[u8]) -> Result<&[u8]> {
     Ok(request.unwrap_or_default())
 }
 
+#[cold]
 pub fn malformed(cause: impl std::fmt::Display) -> Error {
     Reason::RequestMalformed.because(format!("the request is malformed: {cause}"))
 }
 
-fn take_delimited<'a>(bytes: &mut &'a [u8], number: u32, wire_type: WireType) -> Result<&'a [u8]> {
+/// Takes the value of a string or message field off the front of `bytes`.
+#[inline]
+pub fn take_delimited<'a>(
+    bytes: &mut &'a [u8],
+    number: u32,
+    wire_type: WireType,
+) -> Result<&'a [u8]> {
     if wire_type != WireType::LengthDelimited {
         return Err(malformed(format_args!("field {number} has the wire type {wire_type:?}")));
     }

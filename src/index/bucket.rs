@@ -2,10 +2,11 @@
 //!
 //! ```text
 //! slots     | key 16 B, stamp no. 1 B | ... |   one an entry
-//! stamps    | 4 or 16 B | ... |                 a call's entries share one
+//! stamps    | 4, 12 or 16 B | ... |             a call's entries share one
 //! receipts  | end 4 B, text | ... |             one an entry, or none if no entry has one
 //! ```
 
+use super::prefetch::prefetch;
 use super::receipts::Receipts;
 use super::rules::Found;
 use super::stamps::Stamps;
@@ -89,14 +90,29 @@ impl Bucket {
         (0..self.len()).map(|slot| (*self.key(slot), self.get(slot)))
     }
 
-    /// Adds an entry in the next slot. The bucket must not be full.
-    pub fn push(&mut self, key: Key, entry: Entry, window_secs: u32) {
-        let stamp_number = self.number_of(entry.stamp, window_secs);
-        if self.len() == self.slots.capacity() {
-            self.slots.reserve_exact(self.len().max(4).min(BUCKET_SLOTS - self.len()));
+    /// `None` stands for the slot that the next entry will take.
+    pub fn prefetch_slot(&self, slot: Option<usize>) {
+        prefetch(&self.slots, slot.unwrap_or(self.len()));
+    }
+
+    /// As `prefetch_slot`, and best some time after it.
+    pub fn prefetch_stamp(&self, slot: Option<usize>) {
+        let number = slot.map(|slot| self.slots[slot].stamp_number.into());
+        self.stamps.prefetch(number.unwrap_or(self.stamps.len()));
+    }
+
+    /// Adds entries with no receipts in the next slots, which must be enough.
+    pub fn extend(&mut self, keys: &[Key], stamp: Stamp, window_secs: u32) {
+        let stamp_number = self.number_of(stamp, window_secs);
+        if self.len() + keys.len() > self.slots.capacity() {
+            let more = self.len().max(4).max(keys.len());
+            self.slots.reserve_exact(more.min(BUCKET_SLOTS - self.len()));
         }
-        self.slots.push(Slot { key, stamp_number });
-        self.receipts.set(self.len() - 1, entry.receipt.as_deref());
+        self.slots.extend(keys.iter().map(|&key| Slot { key, stamp_number }));
+    }
+
+    pub fn set_receipt(&mut self, slot: usize, receipt: &str) {
+        self.receipts.set(slot, Some(receipt));
     }
 
     pub fn replace(&mut self, slot: usize, entry: Entry, window_secs: u32) {

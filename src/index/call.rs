@@ -5,15 +5,15 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::entries::{Cursor, Entries, WARM_GROUP};
 use super::rules::{self, Action, Found};
 use super::user::User;
 use super::{Change, Index, Journal, Usage};
 use crate::domain::{
-    CommitOutcome, Error, Finding, ImportedRecord, Item, Key, Lookup, Moment, Owner, Reservation,
-    Result, Scope, Selection,
+    CommitOutcome, Error, Finding, Findings, ImportedRecord, Item, Key, Lookup, Moment, Owner,
+    Reservation, Result, Scope, Selection,
 };
 
 /// Buckets that a call may sweep to make room for itself: more than the largest batch fills.
@@ -29,29 +29,32 @@ pub struct Call<'a> {
 /// What a call would answer and change.
 struct Plan<T> {
     answers: Vec<T>,
-    /// A single item needs no allocation.
-    changes: SmallVec<[Change; 1]>,
+    changes: Vec<Change>,
     usage_after: Usage,
     expired_leases: u64,
-    /// No change touches a stored key, so none needs another lookup.
-    only_adds: bool,
 }
 
 impl Call<'_> {
     /// Judges each key and changes nothing.
-    pub fn check(&self, lookup: &Lookup) -> Vec<Finding> {
+    pub fn check(&self, lookup: &Lookup) -> Findings {
         let user = self.index.users.get(lookup.scope.user.as_str());
         let entries = user.as_ref().and_then(|user| user.get(&lookup.scope.namespace));
-        let Some(entries) = entries else { return vec![Finding::New; lookup.keys.len()] };
+        let Some(entries) = entries else { return smallvec![Finding::New; lookup.keys.len()] };
         let judge =
             |key| rules::check(entries.get(key).and_then(|it| it.as_of(self.at)), lookup, self.at);
-        warmed(entries, &lookup.keys, Key::clone).map(judge).collect()
+        warmed(entries, &lookup.keys, |key| key).map(judge).collect()
     }
 
     /// Judges each key and claims the absent ones.
-    pub fn reserve(&self, lookup: &Lookup, reservation: Reservation) -> Result<Vec<Finding>> {
-        self.update(&lookup.scope, &lookup.keys, Key::clone, |found, _| {
-            rules::reserve(found, lookup, reservation, self.at)
+    pub fn reserve(&self, lookup: &Lookup, reservation: Reservation) -> Result<Findings> {
+        let Lookup { scope, keys, .. } = lookup;
+        let decide =
+            |found: Option<Found>, _: &_| rules::reserve(found, lookup, reservation, self.at);
+        self.index.change_entries(scope, |entries| {
+            match self.reserve_by_adding(entries, lookup, reservation) {
+                Some(findings) => Ok(findings),
+                None => self.update_in(entries, scope, keys, |key| key, decide).map(Findings::from),
+            }
         })
     }
 
@@ -67,7 +70,7 @@ impl Call<'_> {
 
     /// Frees what `owner` was granted and has not committed.
     pub fn release(&self, scope: &Scope, owner: Owner, keys: &[Key]) -> Result<Vec<bool>> {
-        self.update(scope, keys, Key::clone, |found, _| rules::release(found, owner))
+        self.update(scope, keys, |key| key, |found, _| rules::release(found, owner))
     }
 
     /// Removes entries; with `if_receipts`, only records with the item's receipt.
@@ -78,8 +81,8 @@ impl Call<'_> {
     /// Backfills records, and says which were taken.
     pub fn import(&self, scope: &Scope, records: &[ImportedRecord]) -> Result<Vec<bool>> {
         Error::if_ahead(records, self.at)?;
-        let key_of = |record: &ImportedRecord| record.item.key;
-        self.update(scope, records, key_of, |found, record| rules::import(found, record, self.at))
+        let decide = |found: Option<Found>, record: &_| rules::import(found, record, self.at);
+        self.update(scope, records, |record| &record.item.key, decide)
     }
 
     /// Removes a user from one namespace or all, and counts the live entries that went.
@@ -108,60 +111,93 @@ impl Call<'_> {
         }
     }
 
+    /// The usual reserve, in which all that changes is new keys with one stamp, and so needs no
+    /// plan for each. `None`, with nothing changed, if this is not such a call or does not fit.
+    fn reserve_by_adding(
+        &self,
+        entries: &mut Entries,
+        lookup: &Lookup,
+        reservation: Reservation,
+    ) -> Option<Findings> {
+        let mut findings: Findings = smallvec![Finding::New; lookup.keys.len()];
+        let mut absent = SmallVec::<[Key; WARM_GROUP]>::with_capacity(lookup.keys.len());
+        for (finding, key) in findings.iter_mut().zip(warmed(entries, &lookup.keys, |key| key)) {
+            match entries.get(key) {
+                None => absent.push(*key),
+                Some(stored) => *finding = rules::taken(stored, lookup, reservation, self.at)?,
+            }
+        }
+        if !absent.is_empty() {
+            let (stamp, mut usage_after) = (rules::granted(reservation, self.at), entries.usage());
+            usage_after += Usage::of_bare(absent.len(), stamp);
+            self.index.quota.charge(entries.usage(), usage_after).ok()?;
+            self.journal.added(&lookup.scope, &absent, stamp);
+            entries.add(&absent, stamp, self.at.window_secs);
+        }
+        Some(findings)
+    }
+
     /// Applies `decide` to each item. Their keys must be distinct.
     fn update<I, T>(
         &self,
         scope: &Scope,
         items: &[I],
-        key_of: impl Fn(&I) -> Key,
+        key_of: impl Fn(&I) -> &Key,
+        decide: impl Fn(Option<Found>, &I) -> (T, Action),
+    ) -> Result<Vec<T>> {
+        self.index.change_entries(scope, |it| self.update_in(it, scope, items, key_of, decide))
+    }
+
+    fn update_in<I, T>(
+        &self,
+        entries: &mut Entries,
+        scope: &Scope,
+        items: &[I],
+        key_of: impl Fn(&I) -> &Key,
         decide: impl Fn(Option<Found>, &I) -> (T, Action),
     ) -> Result<Vec<T>> {
         let Self { index, at, journal } = *self;
-        index.change_entries(scope, |entries| {
-            let mut may_sweep = entries.needs_sweep(at);
-            let plan = loop {
-                let plan = self.plan(entries, items, &key_of, &decide);
-                if plan.changes.is_empty() {
-                    return Ok(plan.answers);
-                }
-                match index.quota.charge(entries.usage(), plan.usage_after) {
-                    Ok(()) => break plan,
-                    Err(full) if !may_sweep => return Err(full),
-                    Err(_) => may_sweep = false,
-                }
-                index.sweep_step(entries, at, &mut { Cursor::START }, BUCKETS_TO_MAKE_ROOM);
-            };
-            journal.changed(scope, &plan.changes);
-            for Change { key, entry } in plan.changes {
-                match entry {
-                    Some(entry) if plan.only_adds => entries.insert(key, entry, at.window_secs),
-                    Some(entry) => entries.put(key, entry, at.window_secs),
-                    None => entries.remove(&key),
-                }
+        let mut may_sweep = entries.needs_sweep(at);
+        let plan = loop {
+            let plan = self.plan(entries, items, &key_of, &decide);
+            if plan.changes.is_empty() {
+                return Ok(plan.answers);
             }
-            if plan.expired_leases > 0 {
-                index.expired_leases.fetch_add(plan.expired_leases, Relaxed);
+            match index.quota.charge(entries.usage(), plan.usage_after) {
+                Ok(()) => break plan,
+                Err(full) if !may_sweep => return Err(full),
+                Err(_) => may_sweep = false,
             }
-            Ok(plan.answers)
-        })
+            index.sweep_step(entries, at, &mut { Cursor::START }, BUCKETS_TO_MAKE_ROOM);
+        };
+        journal.changed(scope, &plan.changes);
+        for Change { key, entry } in plan.changes {
+            match entry {
+                Some(entry) => entries.put(key, entry, at.window_secs),
+                None => entries.remove(&key),
+            }
+        }
+        if plan.expired_leases > 0 {
+            index.expired_leases.fetch_add(plan.expired_leases, Relaxed);
+        }
+        Ok(plan.answers)
     }
 
     fn plan<I, T>(
         &self,
         entries: &Entries,
         items: &[I],
-        key_of: impl Fn(&I) -> Key,
+        key_of: impl Fn(&I) -> &Key,
         decide: impl Fn(Option<Found>, &I) -> (T, Action),
     ) -> Plan<T> {
         let mut plan = Plan {
             answers: Vec::with_capacity(items.len()),
-            changes: SmallVec::with_capacity(items.len()),
+            changes: Vec::with_capacity(items.len()),
             usage_after: entries.usage(),
             expired_leases: 0,
-            only_adds: true,
         };
         for item in warmed(entries, items, &key_of) {
-            let key = key_of(item);
+            let key = *key_of(item);
             let stored = entries.get(&key);
             let live = stored.and_then(|stored| stored.as_of(self.at));
             let (answer, action) = decide(live, item);
@@ -174,7 +210,6 @@ impl Call<'_> {
             if let Some(stored) = stored {
                 plan.usage_after -= Usage::of(stored);
                 plan.expired_leases += u64::from(live.is_none() && stored.stamp.is_hold());
-                plan.only_adds = false;
             }
             if let Some(entry) = &entry {
                 plan.usage_after += Usage::of_entry(entry);
@@ -189,7 +224,7 @@ impl Call<'_> {
 fn warmed<'a, I>(
     entries: &Entries,
     items: &'a [I],
-    key_of: impl Fn(&I) -> Key,
+    key_of: impl Fn(&I) -> &Key,
 ) -> impl Iterator<Item = &'a I> {
     items.iter().enumerate().map(move |(at, item)| {
         if at % WARM_GROUP == 0 && at + 1 < items.len() {
@@ -199,6 +234,6 @@ fn warmed<'a, I>(
     })
 }
 
-fn key_of(item: &Item) -> Key {
-    item.key
+fn key_of(item: &Item) -> &Key {
+    &item.key
 }

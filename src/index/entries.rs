@@ -4,15 +4,13 @@
 //! ever moves to a lower number. So a walk from the last bucket to the first may let go of the
 //! lock between steps, and still sees every entry that was not changed meanwhile.
 
-use std::hint::black_box;
-
-use smallvec::SmallVec;
-
 use super::bucket::{BUCKET_SLOTS, Bucket, Quiet};
+use super::position::Position;
+use super::prefetch::prefetch;
 use super::quota::Usage;
 use super::rules::Found;
-use super::table::{self, Position, Table};
-use crate::domain::{Entry, Key, Moment};
+use super::table::{self, Table};
+use crate::domain::{Entry, Key, Moment, Stamp};
 
 pub const WARM_GROUP: usize = 32;
 
@@ -66,21 +64,23 @@ impl Entries {
     /// Brings into the cache what the first [`WARM_GROUP`] of these lookups will read, and what an
     /// insert after a miss will. A lookup is a chain of cache misses; taking each link for all the
     /// keys before the next lets their misses overlap.
-    pub fn warm<'a>(lookups: impl Iterator<Item = (&'a Self, Key)>) {
-        let hashed = lookups.take(WARM_GROUP).map(|(entries, key)| (entries, table::hash(&key)));
-        let hashed: SmallVec<[_; WARM_GROUP]> = hashed.collect();
-        if hashed.len() < 2 {
-            return;
+    pub fn warm<'a>(lookups: impl Iterator<Item = (&'a Self, &'a Key)>) {
+        let (mut hashed, mut likely) = ([None; WARM_GROUP], [None; WARM_GROUP]);
+        for (hashed, (entries, key)) in hashed.iter_mut().zip(lookups) {
+            let hash = table::hash(key);
+            entries.table.prefetch(hash);
+            *hashed = Some((entries, hash));
         }
-        hashed.iter().for_each(|&(entries, hash)| entries.table.touch(hash));
-        let likely_slot =
-            |&(entries, hash): &(&'a Self, u64)| match entries.table.find(hash, |_| true) {
-                Some(at) => Some((&entries.buckets[at.bucket()], at.slot())),
-                None => entries.buckets.get(entries.open).map(|open| (open, open.len() - 1)),
-            };
-        let slots: SmallVec<[_; WARM_GROUP]> = hashed.iter().filter_map(likely_slot).collect();
-        slots.iter().for_each(|&(bucket, slot)| _ = black_box(*bucket.key(slot)));
-        slots.iter().for_each(|&(bucket, slot)| _ = black_box(bucket.stamp(slot)));
+        for (likely, (entries, hash)) in likely.iter_mut().zip(hashed.iter().map_while(|&it| it)) {
+            let position = entries.table.find(hash, |_| true);
+            let number = position.map_or(entries.open, Position::bucket);
+            prefetch(&entries.buckets, number);
+            *likely = entries.buckets.get(number).map(|bucket| (bucket, position));
+        }
+        let slots =
+            || likely.iter().flatten().map(|&(bucket, at)| (bucket, at.map(Position::slot)));
+        slots().for_each(|(bucket, slot)| bucket.prefetch_slot(slot));
+        slots().for_each(|(bucket, slot)| bucket.prefetch_stamp(slot));
     }
 
     pub fn live_count(&self, at: Moment) -> u64 {
@@ -107,25 +107,30 @@ impl Entries {
             }
             self.remove_at(position);
         }
-        self.insert(key, entry, window_secs);
+        let position = self.add(&[key], entry.stamp, window_secs);
+        if let Some((position, receipt)) = position.zip(entry.receipt) {
+            self.usage.receipt_bytes += receipt.len() as i64;
+            self.buckets[position.bucket()].set_receipt(position.slot(), &receipt);
+        }
     }
 
-    /// Adds an entry whose key is not stored.
-    pub fn insert(&mut self, key: Key, entry: Entry, window_secs: u32) {
-        if self.buckets.get(self.open).is_none_or(|open| open.len() == BUCKET_SLOTS) {
-            self.open = self.buckets.len();
-            // Most users never need a second bucket, so start with room for just one.
-            if self.buckets.len() == self.buckets.capacity() {
-                self.buckets.reserve_exact(self.buckets.len() / 2 + 1);
+    /// Adds entries whose keys are not stored, with no receipts. Returns the last one's position.
+    pub fn add(&mut self, mut keys: &[Key], stamp: Stamp, window_secs: u32) -> Option<Position> {
+        self.usage += Usage::of_bare(keys.len(), stamp);
+        let mut last = None;
+        while !keys.is_empty() {
+            let bucket = self.open_bucket();
+            let first_slot = bucket.len();
+            let (fitting, rest) = keys.split_at(keys.len().min(BUCKET_SLOTS - first_slot));
+            bucket.extend(fitting, stamp, window_secs);
+            self.quiet = bucket.quiet().and(self.quiet);
+            for (slot, key) in (first_slot..).zip(fitting) {
+                let position = *last.insert(Position::new(self.open, slot));
+                self.table.insert(table::hash(key), position, |at| hash_at(&self.buckets, at));
             }
-            self.buckets.push(if self.is_empty() { Bucket::default() } else { Bucket::roomy() });
+            keys = rest;
         }
-        self.usage += Usage::of_entry(&entry);
-        let bucket = &mut self.buckets[self.open];
-        let position = Position::new(self.open, bucket.len());
-        bucket.push(key, entry, window_secs);
-        self.quiet = self.quiet.and(bucket.quiet());
-        self.table.insert(table::hash(&key), position, |at| hash_at(&self.buckets, at));
+        last
     }
 
     pub fn remove(&mut self, key: &Key) {
@@ -161,6 +166,19 @@ impl Entries {
             .flat_map(|number| self.buckets[number].iter())
             .filter_map(|(key, found)| Some((key, found.as_of(at)?.to_entry())))
             .collect()
+    }
+
+    /// The bucket that takes new entries, with room for one at least.
+    fn open_bucket(&mut self) -> &mut Bucket {
+        if self.buckets.get(self.open).is_none_or(|open| open.len() == BUCKET_SLOTS) {
+            self.open = self.buckets.len();
+            // Most users never need a second bucket, so start with room for just one.
+            if self.buckets.len() == self.buckets.capacity() {
+                self.buckets.reserve_exact(self.buckets.len() / 2 + 1);
+            }
+            self.buckets.push(if self.is_empty() { Bucket::default() } else { Bucket::roomy() });
+        }
+        &mut self.buckets[self.open]
     }
 
     fn find(&self, key: &Key) -> Option<Position> {
@@ -224,6 +242,7 @@ impl Entries {
     }
 }
 
+#[inline]
 fn hash_at(buckets: &[Bucket], position: Position) -> u64 {
     table::hash(buckets[position.bucket()].key(position.slot()))
 }

@@ -1,6 +1,6 @@
 //! How the index reports its changes to a log.
 
-use crate::domain::{Entry, Key, Scope};
+use crate::domain::{Entry, Key, Scope, Stamp};
 
 /// The new state of one key. It does not depend on the old, so it is safe to apply twice.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -16,6 +16,9 @@ pub trait Journal: Send + Sync {
     /// One call changed these keys.
     fn changed(&self, scope: &Scope, changes: &[Change]);
 
+    /// One call gave these keys one stamp and no receipts, and changed nothing else.
+    fn added(&self, scope: &Scope, keys: &[Key], stamp: Stamp);
+
     /// All of a user's entries went, in one namespace or in all.
     fn forgot_user(&self, user: &str, namespace: Option<&str>);
 }
@@ -25,6 +28,8 @@ pub struct NoJournal;
 
 impl Journal for NoJournal {
     fn changed(&self, _: &Scope, _: &[Change]) {}
+
+    fn added(&self, _: &Scope, _: &[Key], _: Stamp) {}
 
     fn forgot_user(&self, _: &str, _: Option<&str>) {}
 }

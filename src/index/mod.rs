@@ -5,6 +5,9 @@ mod bucket;
 mod call;
 mod entries;
 mod journal;
+mod part;
+mod position;
+mod prefetch;
 mod quota;
 mod receipts;
 mod rules;
@@ -64,7 +67,7 @@ impl Index {
         let users: SmallVec<[_; WARM_GROUP]> = lookups.filter_map(user_of).collect();
         for users in users.chunks(WARM_GROUP) {
             Entries::warm(users.iter().filter_map(|(user, Lookup { scope, keys, .. })| {
-                Some((user.get(&scope.namespace)?, *keys.first()?))
+                Some((user.get(&scope.namespace)?, keys.first()?))
             }));
         }
     }

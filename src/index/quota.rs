@@ -4,9 +4,9 @@ use std::ops::{AddAssign, Sub, SubAssign};
 
 use parking_lot::Mutex;
 
+use super::position::Position;
 use super::rules::Found;
-use super::table::Position;
-use crate::domain::{Entry, Reason, Result};
+use crate::domain::{Entry, Reason, Result, Stamp};
 
 /// The capacity of the index. A user is one user in one namespace.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +51,12 @@ impl Usage {
     pub(super) fn of(found: Found) -> Self {
         let receipt_bytes = found.receipt.map_or(0, |receipt| receipt.len() as i64);
         Self { entries: 1, holds: found.stamp.is_hold().into(), users: 0, receipt_bytes }
+    }
+
+    /// That of `count` entries with no receipts.
+    pub(super) fn of_bare(count: usize, stamp: Stamp) -> Self {
+        let entries = count as i64;
+        Self { entries, holds: entries * i64::from(stamp.is_hold()), ..Self::default() }
     }
 
     pub(super) fn of_entry(entry: &Entry) -> Self {

@@ -49,19 +49,23 @@ pub fn check(found: Option<Found>, lookup: &Lookup, at: Moment) -> Finding {
     }
 }
 
+/// The stamp that a reservation puts on what it is granted.
+pub fn granted(Reservation { owner, lease_ms }: Reservation, at: Moment) -> Stamp {
+    let phase = lease_ms.map_or(Phase::Uncommitted(owner), |lease_ms| Phase::Held {
+        owner,
+        lease_ms: (at.now_ms % 1000) as u32 + lease_ms,
+    });
+    Stamp { time_secs: at.now_secs(), phase }
+}
+
 pub fn reserve(
     found: Option<Found>,
     lookup: &Lookup,
-    Reservation { owner, lease_ms }: Reservation,
+    reservation: Reservation,
     at: Moment,
 ) -> (Finding, Action) {
-    let grant = || {
-        let phase = lease_ms.map_or(Phase::Uncommitted(owner), |lease_ms| Phase::Held {
-            owner,
-            lease_ms: (at.now_ms % 1000) as u32 + lease_ms,
-        });
-        Action::Put(Entry { stamp: Stamp { time_secs: at.now_secs(), phase }, receipt: None })
-    };
+    let Reservation { owner, lease_ms } = reservation;
+    let grant = || Action::Put(Entry { stamp: granted(reservation, at), receipt: None });
     if let Some(own) = found.filter(|found| found.is_open_to(owner)) {
         let renews = own.stamp.is_hold() && lease_ms.is_some();
         return (Finding::New, if renews { grant() } else { Action::Keep });
@@ -69,6 +73,21 @@ pub fn reserve(
     match check(found, lookup, at) {
         Finding::New => (Finding::New, grant()),
         taken => (taken, Action::Keep),
+    }
+}
+
+/// What [`reserve`] finds in a stored entry, if it leaves it alone because another has it.
+pub fn taken(
+    stored: Found,
+    lookup: &Lookup,
+    reservation: Reservation,
+    at: Moment,
+) -> Option<Finding> {
+    let found = stored.as_of(at)?;
+    match check(Some(found), lookup, at) {
+        Finding::New => None,
+        _ if found.is_open_to(reservation.owner) => None,
+        taken => Some(taken),
     }
 }
 

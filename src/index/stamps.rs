@@ -1,86 +1,84 @@
-//! The stamps of one bucket. They take 16 bytes each while any has an owner, and 4 afterwards.
+//! The stamps of one bucket, each cut to the words that they need.
+//!
+//! ```text
+//! time                          if all are settled
+//! time | owner | owner          if all were recorded in one step
+//! time | owner | owner | mark   otherwise; a hold has its lease for a mark
+//! ```
 
+use super::prefetch::prefetch;
 use crate::domain::{Owner, Phase, Stamp};
 
-/// A [`Stamp`] in 16 bytes. No lease is long enough to reach the three marks.
-#[derive(Clone, Copy)]
-pub struct Packed {
-    time_secs: u32,
-    owner: Owner,
-    lease_ms_or_mark: u32,
-}
+const FULL_WIDTH: usize = 4;
 
+// No lease is long enough to reach these.
 const SETTLED: u32 = u32::MAX;
 const COMMITTED: u32 = u32::MAX - 1;
 const UNCOMMITTED: u32 = u32::MAX - 2;
 
-impl Packed {
-    fn of(Stamp { time_secs, phase }: Stamp) -> Self {
-        let (owner, lease_ms_or_mark) = match phase {
-            Phase::Held { owner, lease_ms } => (owner, lease_ms),
-            Phase::Uncommitted(owner) => (owner, UNCOMMITTED),
-            Phase::Committed(owner) => (owner, COMMITTED),
-            Phase::Settled => (Owner::default(), SETTLED),
-        };
-        Self { time_secs, owner, lease_ms_or_mark }
-    }
-
-    fn unpack(self) -> Stamp {
-        let phase = match self.lease_ms_or_mark {
-            SETTLED => Phase::Settled,
-            COMMITTED => Phase::Committed(self.owner),
-            UNCOMMITTED => Phase::Uncommitted(self.owner),
-            lease_ms => Phase::Held { owner: self.owner, lease_ms },
-        };
-        Stamp { time_secs: self.time_secs, phase }
-    }
-}
-
-pub enum Stamps {
-    Times(Vec<u32>),
-    Whole(Vec<Packed>),
-}
-
-impl Default for Stamps {
-    fn default() -> Self {
-        Self::Times(Vec::new())
-    }
+#[derive(Default)]
+pub struct Stamps {
+    words: Vec<u32>,
+    /// Words in each stamp.
+    width: u8,
+    len: u16,
 }
 
 impl Stamps {
     pub fn len(&self) -> usize {
-        match self {
-            Self::Times(times) => times.len(),
-            Self::Whole(stamps) => stamps.len(),
-        }
+        self.len.into()
     }
 
     pub fn get(&self, number: usize) -> Stamp {
-        match self {
-            Self::Times(times) => settled(times[number]),
-            Self::Whole(stamps) => stamps[number].unpack(),
-        }
+        let width = usize::from(self.width);
+        let words = &self.words[number * width..][..width];
+        let owner = || Owner((u64::from(words[2]) << 32 | u64::from(words[1])).to_le_bytes());
+        let phase = match *words {
+            [_, _, _] | [_, _, _, UNCOMMITTED] => Phase::Uncommitted(owner()),
+            [_, _, _, COMMITTED] => Phase::Committed(owner()),
+            [_, _, _, lease_ms] if lease_ms != SETTLED => Phase::Held { owner: owner(), lease_ms },
+            _ => Phase::Settled,
+        };
+        Stamp { time_secs: words[0], phase }
+    }
+
+    pub fn prefetch(&self, number: usize) {
+        prefetch(&self.words, number * usize::from(self.width));
     }
 
     pub fn push(&mut self, stamp: Stamp) {
-        match self {
-            Self::Times(times) if stamp.phase == Phase::Settled => times.push(stamp.time_secs),
-            Self::Times(times) => {
-                let stamps = times.iter().copied().map(settled).chain([stamp]);
-                *self = Self::Whole(stamps.map(Packed::of).collect());
-            }
-            Self::Whole(stamps) => stamps.push(Packed::of(stamp)),
+        let width = match stamp.phase {
+            Phase::Settled => 1,
+            Phase::Uncommitted(_) => 3,
+            Phase::Held { .. } | Phase::Committed(_) => FULL_WIDTH as u8,
+        };
+        if self.len == 0 {
+            self.width = width;
+        } else if self.width != width && usize::from(self.width) < FULL_WIDTH {
+            self.words = (0..self.len()).flat_map(|number| words_of(self.get(number))).collect();
+            self.width = FULL_WIDTH as u8;
         }
+        let width = usize::from(self.width);
+        // `Vec` would double from 4, and so overshoot a full bucket's 360 words by far.
+        if self.words.len() + width > self.words.capacity() {
+            self.words.reserve_exact(self.words.len().max(width));
+        }
+        self.words.extend(words_of(stamp).into_iter().take(width));
+        self.len += 1;
     }
 
     pub fn shrink_to_fit(&mut self) {
-        match self {
-            Self::Times(times) => times.shrink_to_fit(),
-            Self::Whole(stamps) => stamps.shrink_to_fit(),
-        }
+        self.words.shrink_to_fit();
     }
 }
 
-fn settled(time_secs: u32) -> Stamp {
-    Stamp { time_secs, phase: Phase::Settled }
+fn words_of(Stamp { time_secs, phase }: Stamp) -> [u32; FULL_WIDTH] {
+    let (owner, mark) = match phase {
+        Phase::Held { owner, lease_ms } => (owner, lease_ms),
+        Phase::Uncommitted(owner) => (owner, UNCOMMITTED),
+        Phase::Committed(owner) => (owner, COMMITTED),
+        Phase::Settled => (Owner::default(), SETTLED),
+    };
+    let owner = u64::from_le_bytes(owner.0);
+    [time_secs, owner as u32, (owner >> 32) as u32, mark]
 }

@@ -114,7 +114,7 @@ fn a_hold_can_be_renewed_more_often_than_a_bucket_has_stamps() {
         index.call(clock.now_ms(), &NoJournal).reserve(&lookup, reservation).unwrap();
         clock.advance(Duration::from_millis(999));
         let findings = index.call(clock.now_ms(), &NoJournal).check(&lookup);
-        assert_eq!(findings, [Finding::Pending, Finding::Pending]);
+        assert_eq!(findings[..], [Finding::Pending, Finding::Pending]);
     }
     assert_eq!(index.expired_leases(), 0);
     clock.advance(Duration::from_millis(1));

@@ -43,6 +43,10 @@ impl Places {
         Self::distinct(items, key_of, |_, _| ())
     }
 
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
     /// Gives every place its key's answer.
     pub fn spread<T: Copy>(&self, answers: &[T]) -> Vec<T> {
         self.numbers().map(|number| answers[number as usize]).collect()

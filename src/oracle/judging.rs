@@ -3,9 +3,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::batch::Places;
 use super::{Mode, Oracle, Traffic};
-use crate::domain::{Finding, Key, Lookup, Original, Reservation, Result, Scope, Verdict};
+use crate::domain::{
+    Finding, Findings, Key, Lookup, Original, Reservation, Result, Scope, Verdict,
+};
 
 /// A valid `CheckAndReserve`, or without a reservation a `Check`.
 pub struct Question {
@@ -18,87 +22,129 @@ pub struct Question {
 
 /// The answer to a [`Question`].
 pub struct Judgement {
-    pub keep: Vec<bool>,
-    pub verdicts: Vec<Verdict>,
+    pub verdicts: SmallVec<[Verdict; 16]>,
     /// Each with its item's place.
     pub originals: Vec<(usize, Original)>,
     /// Set if the question's window was cut.
     pub applied_window: Option<Duration>,
+    /// Indexed by [`Verdict`].
+    keeps: [bool; 4],
 }
+
+impl Judgement {
+    /// Whether the caller should keep an item that has this verdict.
+    pub fn keeps(&self, verdict: Verdict) -> bool {
+        self.keeps[verdict as usize]
+    }
+}
+
+/// Questions that will share a trip to the store.
+pub struct Questions {
+    window: Duration,
+    calls: Vec<StoreCall>,
+    notes: Vec<Notes>,
+}
+
+impl Questions {
+    pub fn push(&mut self, question: Question) {
+        let (call, notes) = prepare(question, self.window);
+        self.calls.push(call);
+        self.notes.push(notes);
+    }
+}
+
+type StoreCall = (Lookup, Option<Reservation>);
 
 /// What is kept of a question while the store is asked.
 struct Notes {
     places: Places,
-    applied_window: Option<Duration>,
+    is_window_cut: bool,
+}
+
+#[inline]
+fn prepare(question: Question, longest_window: Duration) -> (StoreCall, Notes) {
+    let Question { scope, mut keys, window, include_originals, reservation } = question;
+    let window = window.unwrap_or(longest_window);
+    let window_secs = window.min(longest_window).as_secs() as u32;
+    let places = Places::firsts(&mut keys, Key::clone);
+    let lookup = Lookup { scope, keys, window_secs, include_originals };
+    ((lookup, reservation), Notes { places, is_window_cut: window > longest_window })
 }
 
 impl Oracle {
     pub async fn judge(&self, question: Question) -> Result<Judgement> {
-        let (call, notes) = self.prepare(question);
+        let (call, notes) = prepare(question, self.window());
         let findings = match self.mode {
             Mode::Off => Vec::new(),
             _ => self.store()?.judge(&call.0, call.1).await?,
         };
-        Ok(self.conclude(&call, notes, findings, self.clock.now_ms()))
+        Ok(self.conclude(&call, &notes, &findings, self.clock.now_ms()))
     }
 
-    /// Judges each question by itself, in one trip to the store.
-    pub async fn judge_each(&self, questions: Vec<Question>) -> Vec<Result<Judgement>> {
-        let (calls, notes): (Vec<_>, Vec<_>) =
-            questions.into_iter().map(|question| self.prepare(question)).unzip();
+    /// None yet, with room for `capacity`.
+    pub fn questions(&self, capacity: usize) -> Questions {
+        let (calls, notes) = (Vec::with_capacity(capacity), Vec::with_capacity(capacity));
+        Questions { window: self.window(), calls, notes }
+    }
+
+    /// Judges each question by itself, in one trip to the store. Each is counted as it is read.
+    pub async fn judge_each(
+        &self,
+        Questions { calls, notes, .. }: &Questions,
+    ) -> impl Iterator<Item = Result<Judgement>> {
         let findings = match self.store() {
-            _ if self.mode == Mode::Off => vec![Ok(Vec::new()); calls.len()],
-            Ok(store) => store.judge_each(&calls).await,
+            _ if self.mode == Mode::Off => vec![Ok(Findings::new()); calls.len()],
+            Ok(store) => store.judge_each(calls).await,
             Err(loading) => vec![Err(loading); calls.len()],
         };
         let now_ms = self.clock.now_ms();
-        (calls.iter().zip(notes).zip(findings))
-            .map(|((call, notes), findings)| Ok(self.conclude(call, notes, findings?, now_ms)))
-            .collect()
+        (0..calls.len()).map(move |at| match &findings[at] {
+            Ok(findings) => Ok(self.conclude(&calls[at], &notes[at], findings, now_ms)),
+            Err(error) => Err(error.clone()),
+        })
     }
 
-    fn prepare(&self, question: Question) -> ((Lookup, Option<Reservation>), Notes) {
-        let Question { scope, mut keys, window, include_originals, reservation } = question;
-        let applied_window = window.filter(|&asked| asked > self.window()).map(|_| self.window());
-        let window_secs = applied_window.or(window).unwrap_or(self.window()).as_secs() as u32;
-        let places = Places::firsts(&mut keys, Key::clone);
-        let lookup = Lookup { scope, keys, window_secs, include_originals };
-        ((lookup, reservation), Notes { places, applied_window })
-    }
-
+    #[inline]
     fn conclude(
         &self,
-        (lookup, reservation): &(Lookup, Option<Reservation>),
-        Notes { places, applied_window }: Notes,
-        findings: Vec<Finding>,
+        (lookup, reservation): &StoreCall,
+        Notes { places, is_window_cut }: &Notes,
+        findings: &[Finding],
         now_ms: u64,
     ) -> Judgement {
-        let (mut findings, mut originals) = (findings.into_iter(), Vec::new());
-        let verdict_at = |(place, is_first): (usize, bool)| match is_first.then(|| findings.next())
-        {
-            None if self.mode != Mode::Off => Verdict::Repeated,
-            None | Some(None | Some(Finding::New)) => Verdict::New,
-            Some(Some(Finding::Pending)) => Verdict::Pending,
-            Some(Some(Finding::Duplicate(original))) => {
-                if lookup.include_originals {
-                    originals.push((place, original));
-                }
-                Verdict::Duplicate
+        let mut verdicts = smallvec![Verdict::New; places.len()];
+        let mut originals = Vec::new();
+        if self.mode != Mode::Off {
+            let mut findings = findings.iter();
+            for (place, (verdict, is_first)) in
+                verdicts.iter_mut().zip(places.are_first()).enumerate()
+            {
+                *verdict = match is_first.then(|| findings.next()) {
+                    None => Verdict::Repeated,
+                    Some(None | Some(Finding::New)) => Verdict::New,
+                    Some(Some(Finding::Pending)) => Verdict::Pending,
+                    Some(Some(Finding::Duplicate(original))) => {
+                        if lookup.include_originals {
+                            originals.push((place, original.clone()));
+                        }
+                        Verdict::Duplicate
+                    }
+                };
             }
-        };
-        let verdicts: Vec<Verdict> = places.are_first().enumerate().map(verdict_at).collect();
+        }
         if reservation.is_some() {
             self.tally(&lookup.scope, &verdicts, now_ms);
         }
+        let mut keeps = [self.mode != Mode::Enforce; 4];
+        keeps[Verdict::New as usize] = true;
         // The holder may fail, so only a caller who will ask again is told to hold back.
-        let will_ask_again = reservation.is_some_and(|reservation| reservation.lease_ms.is_some());
-        let keeps = |&verdict: &Verdict| {
-            (self.mode != Mode::Enforce)
-                | (verdict == Verdict::New)
-                | ((verdict == Verdict::Pending) & !will_ask_again)
-        };
-        let keep = verdicts.iter().map(keeps).collect();
-        Judgement { keep, verdicts, originals, applied_window }
+        keeps[Verdict::Pending as usize] |= reservation.is_none_or(|it| it.lease_ms.is_none());
+        Judgement {
+            verdicts,
+            originals,
+            applied_window: is_window_cut.then(|| self.window()),
+            keeps,
+        }
     }
 
     fn tally(&self, scope: &Scope, verdicts: &[Verdict], now_ms: u64) {

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use self::batch::Places;
-pub use self::judging::{Judgement, Question};
+pub use self::judging::{Judgement, Question, Questions};
 use self::replays::Replays;
 pub use self::replays::Traffic;
 use crate::clock::Clock;

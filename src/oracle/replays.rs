@@ -40,9 +40,7 @@ impl Traffic {
 }
 
 struct Slot {
-    scope: Scope,
-    /// Stands for the scope, whose names would cost each call two more cache misses.
-    hash: u64,
+    scope: Box<Scope>,
     period: u64,
     current: Traffic,
     previous: Traffic,
@@ -69,8 +67,33 @@ impl Slot {
     }
 }
 
+/// A call reads the hashes and one slot, which is two cache lines. Names would cost it several more.
+#[derive(Default)]
+struct Set {
+    /// One for each slot, standing for its scope.
+    hashes: [u64; SLOTS_PER_SET],
+    slots: [Option<Slot>; SLOTS_PER_SET],
+}
+
+impl Set {
+    /// The number of a slot for a user who has none, if the user's duplicates earn one.
+    fn make_room(&mut self, duplicates: u64, period: u64) -> Option<usize> {
+        if duplicates == 0 {
+            return None;
+        }
+        if let Some(free) = self.slots.iter().position(Option::is_none) {
+            return Some(free);
+        }
+        self.slots.iter_mut().flatten().for_each(|slot| slot.roll_to(period));
+        let slots = self.slots.iter_mut().flatten().enumerate();
+        let (at, weakest) = slots.min_by_key(|(_, slot)| slot.strength())?;
+        weakest.wear += duplicates;
+        (weakest.strength() == 0).then_some(at)
+    }
+}
+
 pub struct Replays {
-    sets: Vec<Mutex<Vec<Slot>>>,
+    sets: Vec<Mutex<Set>>,
     hasher: foldhash::fast::RandomState,
     last_warning_ms: AtomicU64,
 }
@@ -87,13 +110,14 @@ impl Replays {
     pub fn note(&self, scope: &Scope, traffic: Traffic, now_ms: u64) -> Option<Traffic> {
         let (hash, period) = (self.hasher.hash_one(scope), now_ms / PERIOD_MS);
         let mut set = self.sets[hash as usize % SETS].lock();
-        let slot = match set.iter_mut().find(|slot| slot.hash == hash) {
-            Some(slot) => slot,
+        let slot = match set.hashes.iter().position(|&known| known == hash) {
+            Some(at) => set.slots[at].as_mut()?,
             None => {
-                make_room(&mut set, traffic.duplicates, period)?;
+                let at = set.make_room(traffic.duplicates, period)?;
                 let (scope, (current, previous, wear, warned)) =
-                    (scope.clone(), Default::default());
-                set.push_mut(Slot { scope, hash, period, current, previous, wear, warned })
+                    (scope.clone().into(), Default::default());
+                set.hashes[at] = hash;
+                set.slots[at].insert(Slot { scope, period, current, previous, wear, warned })
             }
         };
         slot.roll_to(period);
@@ -112,10 +136,10 @@ impl Replays {
     pub fn top(&self, selection: &Selection, limit: usize, now_ms: u64) -> Vec<(Scope, Traffic)> {
         let mut users = Vec::new();
         for set in &self.sets {
-            for slot in set.lock().iter_mut() {
+            for slot in set.lock().slots.iter_mut().flatten() {
                 slot.roll_to(now_ms / PERIOD_MS);
                 if slot.total().duplicates > 0 && selection.contains(&slot.scope) {
-                    users.push((slot.scope.clone(), slot.total()));
+                    users.push((Scope::clone(&slot.scope), slot.total()));
                 }
             }
         }
@@ -123,23 +147,6 @@ impl Replays {
         users.truncate(limit);
         users
     }
-}
-
-/// Frees a slot for a user who has none, if the user's duplicates earn one.
-fn make_room(set: &mut Vec<Slot>, duplicates: u64, period: u64) -> Option<()> {
-    if duplicates == 0 {
-        return None;
-    }
-    if set.len() == SLOTS_PER_SET {
-        set.iter_mut().for_each(|slot| slot.roll_to(period));
-        let (at, weakest) = set.iter_mut().enumerate().min_by_key(|(_, slot)| slot.strength())?;
-        weakest.wear += duplicates;
-        if weakest.strength() > 0 {
-            return None;
-        }
-        set.swap_remove(at);
-    }
-    Some(())
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use super::Store;
 use crate::clock::Clock;
 use crate::disk::Disk;
 use crate::domain::{
-    CommitOutcome, Finding, ImportedRecord, Item, Key, Lookup, Original, Owner, Reason,
+    CommitOutcome, Finding, Findings, ImportedRecord, Item, Key, Lookup, Original, Owner, Reason,
     Reservation, Result, Scope, Selection,
 };
 use crate::index::{Call, Index, Journal, NoJournal};
@@ -26,9 +26,6 @@ pub struct LocalStore {
     clock: Arc<dyn Clock>,
     receipt_room: Arc<Semaphore>,
 }
-
-/// Findings, and the room that their receipts take.
-type Judged<'a> = (Vec<Finding>, Option<SemaphorePermit<'a>>);
 
 impl LocalStore {
     /// `disk` must be the one that `index` was loaded from.
@@ -82,28 +79,32 @@ impl LocalStore {
         self.logged(async { call(self.call()) }).await
     }
 
-    /// A `reserve`, or without a reservation a `check`.
-    fn judge_in(
-        &self,
+    /// A `reserve`, or without a reservation a `check`. Adds its receipts' share to `room`.
+    fn judge_in<'a>(
+        &'a self,
         call: &Call,
         lookup: &Lookup,
         reservation: Option<Reservation>,
-    ) -> Result<Judged<'_>> {
+        room: &mut Vec<SemaphorePermit<'a>>,
+    ) -> Result<Findings> {
         let findings = match reservation {
-            Some(reservation) => call.reserve(lookup, reservation)?,
-            None => call.check(lookup),
+            Some(reservation) => call.reserve(lookup, reservation),
+            None => Ok(call.check(lookup)),
         };
-        if !lookup.include_originals || self.disk.is_none() {
-            return Ok((findings, None));
+        if let (Ok(findings), true) = (&findings, lookup.include_originals && self.disk.is_some()) {
+            room.push(self.room_for_receipts(findings)?);
         }
+        findings
+    }
+
+    fn room_for_receipts(&self, findings: &[Finding]) -> Result<SemaphorePermit<'_>> {
         let receipt_bytes = findings.iter().map(|finding| match finding {
             Finding::Duplicate(Original { receipt: Some(receipt), .. }) => receipt.len() as u32,
             _ => 0,
         });
-        let room = self.receipt_room.try_acquire_many(receipt_bytes.sum()).map_err(|_| {
+        self.receipt_room.try_acquire_many(receipt_bytes.sum()).map_err(|_| {
             Reason::Overloaded.because("the server is overloaded: too many receipts await the disk")
-        })?;
-        Ok((findings, Some(room)))
+        })
     }
 
     /// As `run`, for work that grows with the store and would hold up this thread's other calls.
@@ -127,24 +128,19 @@ impl Store for LocalStore {
         lookup: &Lookup,
         reservation: Option<Reservation>,
     ) -> Result<Vec<Finding>> {
-        Ok(self.run(|call| self.judge_in(&call, lookup, reservation)).await?.0)
+        let mut room = Vec::new();
+        Ok(self.run(|call| self.judge_in(&call, lookup, reservation, &mut room)).await?.into_vec())
     }
 
-    async fn judge_each(
-        &self,
-        calls: &[(Lookup, Option<Reservation>)],
-    ) -> Vec<Result<Vec<Finding>>> {
+    async fn judge_each(&self, calls: &[(Lookup, Option<Reservation>)]) -> Vec<Result<Findings>> {
         self.index.warm(calls.iter().map(|(lookup, _)| lookup));
+        let mut room = Vec::new();
         let answers = self.run(|call| {
-            let judged = calls
-                .iter()
-                .map(|(lookup, reservation)| self.judge_in(&call, lookup, *reservation));
-            Ok(judged.collect::<Vec<_>>())
+            let judge =
+                |(lookup, reservation): &_| self.judge_in(&call, lookup, *reservation, &mut room);
+            Ok(calls.iter().map(judge).collect())
         });
-        match answers.await {
-            Ok(answers) => answers.into_iter().map(|judged| Ok(judged?.0)).collect(),
-            Err(error) => vec![Err(error); calls.len()],
-        }
+        answers.await.unwrap_or_else(|error| vec![Err(error); calls.len()])
     }
 
     async fn commit(

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 
 use crate::domain::{
-    CommitOutcome, Finding, ImportedRecord, Item, Key, Lookup, Owner, Reservation, Result, Scope,
-    Selection,
+    CommitOutcome, Finding, Findings, ImportedRecord, Item, Key, Lookup, Owner, Reservation,
+    Result, Scope, Selection,
 };
 
 /// Each method is one whole atomic call for one user: a seam of gets and puts would bring back
@@ -26,11 +26,9 @@ pub trait Store: Send + Sync {
     ) -> Result<Vec<Finding>>;
 
     /// A `judge` for each call. They start in order, and each is atomic by itself.
-    async fn judge_each(
-        &self,
-        calls: &[(Lookup, Option<Reservation>)],
-    ) -> Vec<Result<Vec<Finding>>> {
-        join_all(calls.iter().map(|(lookup, reservation)| self.judge(lookup, *reservation))).await
+    async fn judge_each(&self, calls: &[(Lookup, Option<Reservation>)]) -> Vec<Result<Findings>> {
+        let judging = calls.iter().map(|(lookup, reservation)| self.judge(lookup, *reservation));
+        join_all(judging).await.into_iter().map(|findings| findings.map(Findings::from)).collect()
     }
 
     /// Records what `owner` was granted.
