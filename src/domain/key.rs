@@ -30,8 +30,9 @@ impl Key {
     }
 }
 
-/// 64 bits drawn from a reservation's id.
+/// 64 bits drawn from a reservation's id. Aligned, it is copied as one word.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[repr(align(8))]
 pub struct Owner(pub [u8; 8]);
 
 impl Owner {

@@ -92,13 +92,16 @@ impl Bucket {
 
     /// `None` stands for the slot that the next entry will take.
     pub fn prefetch_slot(&self, slot: Option<usize>) {
-        prefetch(&self.slots, slot.unwrap_or(self.len()));
+        prefetch(self.slots.as_ptr().wrapping_add(slot.unwrap_or(self.len())), 1);
     }
 
     /// As `prefetch_slot`, and best some time after it.
     pub fn prefetch_stamp(&self, slot: Option<usize>) {
-        let number = slot.map(|slot| self.slots[slot].stamp_number.into());
-        self.stamps.prefetch(number.unwrap_or(self.stamps.len()));
+        match slot {
+            Some(slot) => self.stamps.prefetch(self.slots[slot].stamp_number.into(), 1),
+            // A new stamp is first compared with the last.
+            None => self.stamps.prefetch(self.stamps.len().saturating_sub(1), 2),
+        }
     }
 
     /// Adds entries with no receipts in the next slots, which must be enough.

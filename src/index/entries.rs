@@ -74,8 +74,10 @@ impl Entries {
         for (likely, (entries, hash)) in likely.iter_mut().zip(hashed.iter().map_while(|&it| it)) {
             let position = entries.table.find(hash, |_| true);
             let number = position.map_or(entries.open, Position::bucket);
-            prefetch(&entries.buckets, number);
-            *likely = entries.buckets.get(number).map(|bucket| (bucket, position));
+            if let Some(bucket) = entries.buckets.get(number) {
+                prefetch(bucket, 1);
+                *likely = Some((bucket, position));
+            }
         }
         let slots =
             || likely.iter().flatten().map(|&(bucket, at)| (bucket, at.map(Position::slot)));

@@ -21,7 +21,6 @@ mod user;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use dashmap::DashMap;
-use smallvec::SmallVec;
 
 pub use self::call::Call;
 use self::entries::{Entries, WARM_GROUP};
@@ -60,11 +59,14 @@ impl Index {
 
     /// Brings into the cache what these calls will read for their first keys.
     pub fn warm<'a>(&self, lookups: impl Iterator<Item = &'a Lookup>) {
-        // It never waits for a lock, so holding several cannot deadlock.
-        let user_of = |lookup: &'a Lookup| {
-            Some((self.users.try_get(lookup.scope.user.as_str()).try_unwrap()?, lookup))
-        };
-        let users: SmallVec<[_; WARM_GROUP]> = lookups.filter_map(user_of).collect();
+        let mut users = Vec::with_capacity(lookups.size_hint().0);
+        for lookup in lookups {
+            // It never waits for a lock, so holding several cannot deadlock.
+            if let Some(user) = self.users.try_get(lookup.scope.user.as_str()).try_unwrap() {
+                user.prefetch();
+                users.push((user, lookup));
+            }
+        }
         for users in users.chunks(WARM_GROUP) {
             Entries::warm(users.iter().filter_map(|(user, Lookup { scope, keys, .. })| {
                 Some((user.get(&scope.namespace)?, keys.first()?))

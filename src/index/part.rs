@@ -76,8 +76,8 @@ impl Part {
 
     pub fn prefetch(&self, hash: u64) {
         if let Some([first, second]) = self.choices(hash) {
-            prefetch(&self.lines, first);
-            prefetch(&self.lines, second);
+            prefetch(&self.lines[first], 1);
+            prefetch(&self.lines[second], 1);
         }
     }
 

@@ -1,11 +1,15 @@
 //! Asks the processor for memory that will soon be used. Unlike a read, that waits for nothing.
 
-/// Starts to load the first and last byte of `items[at]`, which may lie past the end.
-pub fn prefetch<T>(items: &[T], at: usize) {
-    let start = items.as_ptr().wrapping_add(at).cast::<i8>();
-    prefetch_line(start);
-    if align_of::<T>() < size_of::<T>() {
-        prefetch_line(start.wrapping_add(size_of::<T>() - 1));
+const LINE_BYTES: usize = 64;
+
+/// Starts to load `count` items from `first` on. They need not exist.
+#[inline]
+pub fn prefetch<T>(first: *const T, count: usize) {
+    let (start, last_byte) = (first.cast::<i8>(), (count * size_of::<T>()).saturating_sub(1));
+    (0..=last_byte / LINE_BYTES)
+        .for_each(|line| prefetch_line(start.wrapping_add(line * LINE_BYTES)));
+    if align_of::<T>() < LINE_BYTES {
+        prefetch_line(start.wrapping_add(last_byte));
     }
 }
 

@@ -42,8 +42,9 @@ impl Stamps {
         Stamp { time_secs: words[0], phase }
     }
 
-    pub fn prefetch(&self, number: usize) {
-        prefetch(&self.words, number * usize::from(self.width));
+    pub fn prefetch(&self, first: usize, count: usize) {
+        let width = usize::from(self.width);
+        prefetch(self.words.as_ptr().wrapping_add(first * width), count * width);
     }
 
     pub fn push(&mut self, stamp: Stamp) {

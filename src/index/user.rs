@@ -1,6 +1,7 @@
 //! One user's entries in each of the user's namespaces.
 
 use super::entries::Entries;
+use super::prefetch::prefetch;
 
 /// Sorted by namespace. Nearly every user has one or two, so a map would only cost memory.
 #[derive(Default)]
@@ -9,6 +10,11 @@ pub struct User(Vec<(Box<str>, Entries)>);
 impl User {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Starts to load the first namespace's entries.
+    pub fn prefetch(&self) {
+        prefetch(self.0.as_ptr(), 1);
     }
 
     pub fn get(&self, namespace: &str) -> Option<&Entries> {

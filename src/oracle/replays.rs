@@ -69,8 +69,9 @@ impl Slot {
 
 /// A call reads the hashes and one slot, which is two cache lines. Names would cost it several more.
 #[derive(Default)]
+#[repr(C)]
 struct Set {
-    /// One for each slot, standing for its scope.
+    /// One for each slot, standing for its scope. They come first, beside the lock.
     hashes: [u64; SLOTS_PER_SET],
     slots: [Option<Slot>; SLOTS_PER_SET],
 }
