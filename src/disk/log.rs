@@ -111,7 +111,7 @@ impl Log {
         if is_safe(&progress.borrow()) {
             return Ok(());
         }
-        // Lets this thread's other calls join the sync. One yield may only get the call its task.
+        // Lets this thread's other calls join the sync. One yield may only get the call a waker.
         yield_now().await;
         yield_now().await;
         self.ask_for_write(&mut self.shared.queue.lock(), queued);

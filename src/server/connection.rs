@@ -8,7 +8,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::FutureExt;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use h2::server::{Builder, Connection};
 use h2::{Ping, PingPong};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -16,7 +17,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
 
 use super::config::Connections;
-use super::exchange::exchange;
+use super::exchange::{Exchange, exchange};
 use super::paced::{Paced, Turn};
 use super::tls::{Tls, Trust};
 use crate::grpc::{Peer, Service};
@@ -86,6 +87,7 @@ impl Endpoint {
         let mut closing = pin!(self.service.closing.child_token().cancelled_owned());
         let mut checks = interval_at(Instant::now() + request_timeout, request_timeout);
         checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut waiting = FuturesUnordered::new();
         let mut last_active = None;
         let mut has_said_goodbye = false;
         loop {
@@ -109,7 +111,7 @@ impl Endpoint {
                 }
                 result = poll_fn(|context| {
                     turn.begin();
-                    self.start_calls(&mut connection, &peer, context)
+                    self.run_calls(&mut connection, &mut waiting, &peer, context)
                 }) => return result.map_err(io::Error::other),
             }
             connection.graceful_shutdown();
@@ -118,10 +120,12 @@ impl Endpoint {
         }
     }
 
-    /// Drives the connection until it closes. Only a call that has to wait gets a task.
-    fn start_calls(
+    /// Drives the connection until it closes. Calls that wait stay in its task, so that all which
+    /// one sync sets free share a write. With a task each, each would get a write of its own.
+    fn run_calls(
         &self,
         connection: &mut Connection<impl AsyncRead + AsyncWrite + Unpin, Bytes>,
+        waiting: &mut FuturesUnordered<Exchange>,
         peer: &Arc<Peer>,
         context: &mut Context<'_>,
     ) -> Poll<Result<(), h2::Error>> {
@@ -135,9 +139,10 @@ impl Endpoint {
         }
         for mut call in calls {
             if (&mut call).now_or_never().is_none() {
-                tokio::spawn(call);
+                waiting.push(call);
             }
         }
+        while let Poll::Ready(Some(_)) = waiting.poll_next_unpin(context) {}
         Poll::Pending
     }
 }
