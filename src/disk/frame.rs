@@ -8,6 +8,7 @@
 //! frame is valid only in its place, and a length is checked before it is believed.
 
 use std::io;
+use std::sync::Arc;
 
 use bytes::{Buf, BufMut};
 
@@ -25,6 +26,8 @@ pub enum Kind {
     Synced = 2,
     /// The file's last frame. In a log it also says that the next log exists.
     End = 3,
+    /// As `Synced`, for a sync during which writes went on. Its payload is the length that it covered.
+    SyncedUpTo = 4,
 }
 
 fn prefix(salt: u64, offset: u64, kind: u8, length: u32, checksum: u32) -> [u8; PREFIX_BYTES] {
@@ -66,7 +69,7 @@ impl Payload {
 
 /// Adds frames to a file.
 pub struct Appender {
-    pub file: Box<dyn File>,
+    pub file: Arc<dyn File>,
     pub header: Header,
     pub length: u64,
 }
@@ -78,7 +81,7 @@ impl Appender {
         let header = Header { name, directory_id, salt };
         let file = directory.create(&name.draft())?;
         file.write(0, &header.encode())?;
-        Ok(Self { file, header, length: HEADER_BYTES as u64 })
+        Ok(Self { file: file.into(), header, length: HEADER_BYTES as u64 })
     }
 
     /// Gives a draft its real name, durably.
@@ -101,6 +104,10 @@ impl Appender {
     /// Writes a frame with no payload.
     pub fn mark(&mut self, kind: Kind) -> io::Result<()> {
         self.write(kind, &mut [0; PREFIX_BYTES])
+    }
+
+    pub fn mark_synced_up_to(&mut self, length: u64) -> io::Result<()> {
+        self.write(Kind::SyncedUpTo, &mut [&[0; PREFIX_BYTES][..], &length.to_le_bytes()].concat())
     }
 
     fn write(&mut self, kind: Kind, frame: &mut [u8]) -> io::Result<()> {
@@ -137,7 +144,9 @@ impl<'a> Frames<'a> {
         let Some(stored) = self.bytes(offset, PREFIX_BYTES)? else { return Ok(None) };
         let mut fields = stored;
         let (kind, length, checksum) = (fields.get_u8(), fields.get_u32_le(), fields.get_u32_le());
-        let known = [Kind::Records, Kind::Synced, Kind::End].into_iter().find(|&k| k as u8 == kind);
+        let known = [Kind::Records, Kind::Synced, Kind::End, Kind::SyncedUpTo]
+            .into_iter()
+            .find(|&k| k as u8 == kind);
         let Some(known) = known.filter(|_| stored == prefix(salt, offset, kind, length, checksum))
         else {
             return Ok(None);
@@ -150,24 +159,51 @@ impl<'a> Frames<'a> {
         Ok(self.bytes(start, length)?.map(|payload| (known, payload)))
     }
 
-    /// Whether any `Synced` frame lies beyond the place where reading stopped.
+    /// Whether a later frame says that the place where reading stopped was synced.
     pub fn has_later_sync(&mut self) -> io::Result<bool> {
-        let (salt, kind, mut offset) = (self.salt, Kind::Synced as u8, self.offset);
-        while let Some(bytes) = self.bytes(offset, PREFIX_BYTES)? {
-            if bytes[0] == kind && bytes == prefix(salt, offset, kind, 0, 0) {
+        let stop = self.offset;
+        for offset in stop..self.length {
+            let is_synced = self.payload_at(offset, Kind::Synced, 0)?.is_some()
+                || (self.payload_at(offset, Kind::SyncedUpTo, size_of::<u64>())?)
+                    .is_some_and(|mut payload| payload.get_u64_le() > stop);
+            if is_synced {
                 return Ok(true);
             }
-            offset += 1;
         }
         Ok(false)
     }
 
-    /// `None` if the file ends sooner. Offsets must not go back.
+    /// How many bytes lie beyond the place where reading stopped, but for the zeros at the end.
+    pub fn torn_bytes(&self) -> io::Result<u64> {
+        let mut end = self.length;
+        while end > self.offset {
+            let mut chunk = vec![0; (end - self.offset).min(CHUNK_BYTES as u64) as usize];
+            end -= chunk.len() as u64;
+            self.file.read(end, &mut chunk)?;
+            if let Some(last) = chunk.iter().rposition(|&byte| byte != 0) {
+                return Ok(end + last as u64 + 1 - self.offset);
+            }
+        }
+        Ok(0)
+    }
+
+    /// The payload of the frame at `offset`, if a valid one of this kind and length starts there.
+    fn payload_at(&mut self, offset: u64, kind: Kind, length: usize) -> io::Result<Option<&[u8]>> {
+        let (salt, kind) = (self.salt, kind as u8);
+        let frame = self.bytes(offset, PREFIX_BYTES + length)?.filter(|frame| frame[0] == kind);
+        Ok(frame.map(|frame| frame.split_at(PREFIX_BYTES)).and_then(|(stored, payload)| {
+            let expected = prefix(salt, offset, kind, length as u32, crc32fast::hash(payload));
+            (stored == expected).then_some(payload)
+        }))
+    }
+
+    /// `None` if the file ends sooner.
     fn bytes(&mut self, offset: u64, count: usize) -> io::Result<Option<&[u8]>> {
         if offset + count as u64 > self.length {
             return Ok(None);
         }
-        if offset + count as u64 > self.chunk_offset + self.chunk.len() as u64 {
+        let chunk_end = self.chunk_offset + self.chunk.len() as u64;
+        if offset < self.chunk_offset || offset + count as u64 > chunk_end {
             let wanted = (count.max(CHUNK_BYTES) as u64).min(self.length - offset);
             self.chunk.resize(wanted as usize, 0);
             self.chunk_offset = offset;

@@ -20,7 +20,7 @@ pub trait Directory: Send + Sync {
 }
 
 /// A file. A change is sure to survive a power loss only after `sync`.
-pub trait File: Send {
+pub trait File: Send + Sync {
     fn length(&self) -> io::Result<u64>;
     fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()>;
     fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;

@@ -23,9 +23,9 @@ pub struct Summary {
     pub changes: u64,
     /// Where the last frame ends that is whole and not an `End`.
     pub(super) valid_length: u64,
-    /// Where the last `Synced` frame ends.
+    /// Where the last `Synced` frame ends, or what a later `SyncedUpTo` covers.
     pub(super) synced_length: u64,
-    /// What a crash left of the last writes.
+    /// What a crash left of the last writes. Zeros that were written ahead do not count.
     pub torn_bytes: u64,
 }
 
@@ -134,17 +134,24 @@ impl Loader<'_> {
                     self.report(name, offset, length);
                 }
                 Some((Kind::Synced, _)) => synced_length = frames.offset,
+                Some((Kind::SyncedUpTo, payload)) => {
+                    let covered = payload.try_into().map(u64::from_le_bytes).ok();
+                    let malformed = || self.fault_at(name, offset, "a frame is malformed");
+                    let covered = covered.filter(|&it| it <= offset).ok_or_else(malformed)?;
+                    synced_length = synced_length.max(covered);
+                }
                 Some((Kind::End, _)) => break (offset, true),
                 None => break (offset, false),
             }
         };
-        let (offset, torn_bytes) = (frames.offset, length - frames.offset);
+        let offset = frames.offset;
+        let torn_bytes = frames.torn_bytes().map_err(|error| self.fault_at(name, offset, error))?;
         let damage = match (is_ended, ending) {
             (true, Ending::MeansMissingLog) => {
                 return Err(self.fault(Name::log(name.generation + 1), "the file is missing"));
             }
-            (true, _) => (torn_bytes > 0).then_some("there are bytes after its last frame"),
-            (false, Ending::Required) if torn_bytes == 0 => Some("the file is cut short"),
+            (true, _) => (offset < length).then_some("there are bytes after its last frame"),
+            (false, Ending::Required) if offset == length => Some("the file is cut short"),
             (false, Ending::Required) => Some("a frame is damaged"),
             (false, _) => (frames.has_later_sync().map_err(|e| self.fault_at(name, offset, e))?)
                 .then_some("a frame that was synced is damaged"),

@@ -5,6 +5,7 @@ mod fs;
 mod header;
 mod load;
 mod log;
+mod log_file;
 mod record;
 mod resume;
 mod snapshot;

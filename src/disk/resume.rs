@@ -48,7 +48,7 @@ pub fn resume(directory: &dyn Directory, layout: &Layout) -> io::Result<Appender
     }
     file.sync()?;
     directory.sync()?;
-    let mut log = Appender { file, header, length: valid_length };
+    let mut log = Appender { file: file.into(), header, length: valid_length };
     if synced_length < valid_length {
         log.mark(Kind::Synced)?;
     }

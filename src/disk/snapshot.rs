@@ -16,7 +16,7 @@ use crate::index::{Change, Index};
 
 const FRAME_BYTES: usize = 256 << 10;
 /// A sync of the log can have to wait for other files' unwritten bytes, so few may pile up.
-const SYNC_BYTES: u64 = 4 << 20;
+const SYNC_BYTES: u64 = 1 << 20;
 
 /// The log in use, as far as snapshots care.
 #[derive(Clone, Copy)]

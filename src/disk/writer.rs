@@ -3,20 +3,16 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::frame::{Appender, Kind, Payload};
+use super::frame::{Appender, Payload};
 use super::log::{Errand, Shared};
-
-/// Leaves the sync itself time to end within the promised second.
-const SYNC_DELAY: Duration = Duration::from_millis(500);
+use super::log_file::LogFile;
 
 pub(super) struct Writer {
     shared: Arc<Shared>,
-    log: Appender,
+    log: LogFile,
     records: Payload,
-    /// Set while written records await a sync.
-    sync_due: Option<Instant>,
 }
 
 /// What was taken from the queue, beside its records.
@@ -28,13 +24,13 @@ struct Work {
 
 impl Writer {
     pub fn new(shared: Arc<Shared>, log: Appender) -> Self {
-        Self { shared, log, records: Payload::default(), sync_due: None }
+        Self { shared, log: LogFile::new(log), records: Payload::default() }
     }
 
     pub fn run(mut self) {
         while let Some(work) = self.take_work() {
             if let Err(error) = self.perform(work) {
-                let file = self.log.header.name;
+                let file = self.log.frames.header.name;
                 tracing::error!(%file, %error, "cannot write the log; calls fail until a restart");
                 let failure = Some(error.to_string());
                 self.shared.progress.send_modify(|progress| progress.failure = failure);
@@ -52,7 +48,7 @@ impl Writer {
         queue.busy_since = None;
         let written = progress.borrow().written;
         while queue.asked_up_to <= written && queue.errands.is_empty() {
-            match self.sync_due {
+            match self.log.due() {
                 _ if queue.is_closed => return None,
                 Some(due) if has_work.wait_until(&mut queue, due).timed_out() => break,
                 Some(_) => {}
@@ -66,32 +62,28 @@ impl Writer {
     }
 
     fn perform(&mut self, Work { end, must_sync, errands }: Work) -> io::Result<()> {
-        let length_before = self.log.length;
-        if !self.records.is_empty() {
-            self.log.append(&mut self.records)?;
-            self.sync_due.get_or_insert_with(|| Instant::now() + SYNC_DELAY);
-        }
+        let (length_before, now) = (self.log.frames.length, Instant::now());
+        self.log.append(&mut self.records, now)?;
         let is_awaited = !errands.is_empty() || must_sync > self.shared.progress.borrow().synced;
-        let started = Instant::now();
-        let syncs = self.sync_due.take_if(|due| is_awaited || *due <= started).is_some();
-        if syncs {
-            self.log.file.sync()?;
-            self.log.mark(Kind::Synced)?;
+        if errands.iter().any(|errand| errand.next.is_some()) {
+            self.log.sync_to_end()?;
+        } else if is_awaited {
+            self.log.sync()?;
+        } else {
+            self.log.sync_if_due(now)?;
         }
         self.shared.progress.send_modify(|progress| {
             progress.written = end;
-            progress.file_bytes += self.log.length - length_before;
-            if syncs {
+            progress.file_bytes += self.log.frames.length - length_before;
+            progress.syncs = self.log.syncs.count;
+            progress.sync_time = self.log.syncs.time;
+            if is_awaited {
                 progress.synced = end;
-                progress.syncs += 1;
-                progress.sync_time += started.elapsed();
             }
         });
         for Errand { next, done } in errands {
             if let Some(next) = next {
-                self.log.mark(Kind::End)?;
-                self.log.file.sync()?;
-                self.log = next;
+                self.log.go_on_in(next)?;
             }
             let _ = done.send(self.shared.progress.borrow().file_bytes);
         }

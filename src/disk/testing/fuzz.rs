@@ -89,7 +89,7 @@ fn file(role: Role, records: &[u8]) -> Vec<u8> {
     let start = header.encode();
     let file = directory.create("file").unwrap();
     file.write(0, &start).unwrap();
-    let mut appender = Appender { file, header, length: start.len() as u64 };
+    let mut appender = Appender { file: file.into(), header, length: start.len() as u64 };
     payload.buffer().extend_from_slice(records);
     appender.append(&mut payload).unwrap();
     appender.mark(if role == Role::Log { Kind::Synced } else { Kind::End }).unwrap();

@@ -9,6 +9,8 @@ mod fuzz;
 #[cfg_attr(not(test), allow(dead_code))]
 mod simulated;
 #[cfg(test)]
+mod syncs;
+#[cfg(test)]
 mod workload;
 
 pub use self::fuzz::{fuzz_log, fuzz_snapshot, write_fuzz_seeds};
