@@ -36,11 +36,14 @@ pub struct Pace {
     pub depth: usize,
     /// Calls a second. A call that cannot leave on time is still timed from when it was due.
     pub rate: Option<f64>,
+    /// Whether to sleep while there is nothing to do. If not, no server pays for waking the load.
+    pub sleeps: bool,
 }
 
 impl Pace {
-    pub const FULL: Self = Self { connections: 4, depth: 32, rate: None };
-    pub const ONE_AT_A_TIME: Self = Self { connections: 1, depth: 1, rate: None };
+    pub const FULL: Self = Self { connections: 4, depth: 32, rate: None, sleeps: false };
+    /// For the slowest call. A shared host may freeze a machine whose cores are all busy.
+    pub const ONE_AT_A_TIME: Self = Self { connections: 1, depth: 1, rate: None, sleeps: true };
 }
 
 pub struct Run {
@@ -106,7 +109,12 @@ pub fn drive(
             connection.flush();
         }
         assert!(now - last_read < PATIENCE, "the server has stopped answering");
-        let readable = readable(&connections);
+        let wait = match due(sent) {
+            _ if !pace.sleeps => Duration::ZERO,
+            Some(due) if sent == latencies.len() => due.saturating_duration_since(Instant::now()),
+            _ => PATIENCE,
+        };
+        let readable = readable(&connections, wait);
         for (connection, _) in connections.iter_mut().zip(readable).filter(|pair| pair.1) {
             last_read = now;
             connection.read(&mut buffer, |latency, kept| {
@@ -121,11 +129,10 @@ pub fn drive(
     Run { seconds, hashes: (calls * workload.batch) as u64, latencies }
 }
 
-/// It never sleeps, so that no server pays for waking it.
-fn readable(connections: &[Connection]) -> Vec<bool> {
+fn readable(connections: &[Connection], wait: Duration) -> Vec<bool> {
     let mut sockets: Vec<PollFd> =
         connections.iter().map(|it| PollFd::new(&it.socket, PollFlags::IN)).collect();
-    poll(&mut sockets, Some(&Default::default())).unwrap();
+    poll(&mut sockets, Some(&wait.try_into().unwrap())).unwrap();
     sockets.iter().map(|socket| socket.revents().contains(PollFlags::IN)).collect()
 }
 
