@@ -46,6 +46,7 @@ impl Pace {
     pub const ONE_AT_A_TIME: Self = Self { connections: 1, depth: 1, rate: None, sleeps: true };
 }
 
+#[derive(Default)]
 pub struct Run {
     pub seconds: f64,
     pub hashes: u64,
@@ -54,6 +55,13 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn add(&mut self, other: Self) {
+        self.seconds += other.seconds;
+        self.hashes += other.hashes;
+        self.latencies.extend(other.latencies);
+        self.latencies.sort();
+    }
+
     pub fn hashes_a_second(&self) -> f64 {
         self.hashes as f64 / self.seconds
     }

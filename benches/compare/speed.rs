@@ -1,14 +1,16 @@
-//! Throughput, CPU and latency against pipelined `SET NX EX`. Every run has a new server.
+//! Throughput, CPU and latency against pipelined `SET NX EX`. Every round has new servers.
 
 use crate::driver::{Pace, Run};
 use crate::grpc::Rpc;
 use crate::resp::Layout;
-use crate::servers::{Lab, Protocol, WEEK_SECS};
+use crate::servers::{Lab, Protocol, Server, WEEK_SECS};
 use crate::workload::Workload;
 use crate::{median, table};
 
 const USERS: usize = 1000;
 const LATENCY_SECS: f64 = 2.0;
+/// The two servers take turns within a round, so that a machine whose speed drifts slows both.
+const TURNS: u64 = 10;
 
 /// A row's name, and our throughput over Valkey's.
 pub type Ratio = (String, f64);
@@ -72,28 +74,26 @@ fn compare(lab: &Lab, cases: &[Case]) -> Vec<Ratio> {
 }
 
 fn row(lab: &Lab, name: String, case: Case) -> Ratio {
-    let both = |hashes: u64, rate: Option<f64>| -> Vec<[(Run, f64); 2]> {
-        let round =
-            |_| [true, false].map(|is_ours| run(lab, case, is_ours, lab.size(hashes), rate));
-        (0..lab.rounds).map(round).collect()
+    let rounds = |hashes: u64, rate: Option<f64>| -> Vec<[Totals; 2]> {
+        (0..lab.rounds).map(|_| round(lab, case, lab.size(hashes), rate)).collect()
     };
-    let medians = |rounds: &[[(Run, f64); 2]], figure: fn(&(Run, f64)) -> f64| {
+    let medians = |rounds: &[[Totals; 2]], figure: fn(&Totals) -> f64| {
         [0, 1].map(|side| median(rounds.iter().map(|round| figure(&round[side])).collect()))
     };
-    let full = both(case.hashes, None);
-    let speeds = medians(&full, |(run, _)| run.hashes_a_second() / 1e3);
-    let cpu = medians(&full, |(run, cpu_seconds)| cpu_seconds * 1e9 / run.hashes as f64);
+    let full = rounds(case.hashes, None);
+    let speeds = medians(&full, |it| it.run.hashes_a_second() / 1e3);
+    let cpu = medians(&full, |it| it.cpu_seconds * 1e9 / it.run.hashes as f64);
     let ratios =
-        full.iter().map(|[ours, theirs]| ours.0.hashes_a_second() / theirs.0.hashes_a_second());
+        full.iter().map(|[ours, theirs]| ours.run.hashes_a_second() / theirs.run.hashes_a_second());
     let (low, high) = (ratios.clone().fold(f64::MAX, f64::min), ratios.clone().fold(0.0, f64::max));
     let ratio = median(ratios.collect());
 
     // A quarter of what the slower can do: it is less efficient when calls come one by one.
     let hashes_a_second = speeds[0].min(speeds[1]) * 1e3 / 4.0;
     let rate = hashes_a_second / case.batch as f64;
-    let paced = both((hashes_a_second * LATENCY_SECS) as u64, Some(rate));
-    let p50 = medians(&paced, |(run, _)| run.latency_ms(0.5));
-    let p99 = medians(&paced, |(run, _)| run.latency_ms(0.99));
+    let paced = rounds((hashes_a_second * LATENCY_SECS) as u64, Some(rate));
+    let p50 = medians(&paced, |it| it.run.latency_ms(0.5));
+    let p99 = medians(&paced, |it| it.run.latency_ms(0.99));
 
     println!(
         "| {name} | **{ratio:.2}×** ({low:.2}–{high:.2}) | {:.0} / {:.0} | {:.0} / {:.0} | {rate:.0} \
@@ -103,22 +103,32 @@ fn row(lab: &Lab, name: String, case: Case) -> Ratio {
     (name, ratio)
 }
 
-/// The run, and the CPU seconds of the servers in it.
-fn run(lab: &Lab, case: Case, is_ours: bool, hashes: u64, rate: Option<f64>) -> (Run, f64) {
+/// One side's part in a round.
+#[derive(Default)]
+struct Totals {
+    run: Run,
+    cpu_seconds: f64,
+}
+
+/// Ours, and Valkey's.
+fn round(lab: &Lab, case: Case, hashes: u64, rate: Option<f64>) -> [Totals; 2] {
     let folder = lab.folder();
-    let mut servers = Vec::new();
-    if !is_ours || case.is_on_valkey {
-        servers.push(lab.valkey(folder.path(), case.flags.1));
+    let store = case.is_on_valkey.then(|| lab.valkey(folder.path(), ""));
+    let url = store.as_ref().map(|valkey| format!("--valkey-url redis://{}", valkey.address));
+    let oracle = lab.oracle(folder.path(), url.as_deref().unwrap_or(case.flags.0));
+    let valkey = lab.valkey(folder.path(), case.flags.1);
+    let mut sides = [
+        (&oracle, store.as_ref(), Protocol::Grpc(case.rpc)),
+        (&valkey, None, Protocol::Resp(Layout::Keys, WEEK_SECS)),
+    ]
+    .map(|side| (side, Workload::half_duplicates(USERS, case.batch), Totals::default()));
+    for _ in 0..TURNS {
+        for ((server, store, protocol), workload, totals) in &mut sides {
+            let cpu_seconds = || server.cpu_seconds() + store.map_or(0.0, Server::cpu_seconds);
+            let (before, pace) = (cpu_seconds(), Pace { rate, ..Pace::FULL });
+            totals.run.add(server.drive(*protocol, workload, hashes.div_ceil(TURNS), pace));
+            totals.cpu_seconds += cpu_seconds() - before;
+        }
     }
-    if is_ours {
-        let store =
-            servers.first().map(|valkey| format!("--valkey-url redis://{}", valkey.address));
-        servers.insert(0, lab.oracle(folder.path(), store.as_deref().unwrap_or(case.flags.0)));
-    }
-    let protocol =
-        if is_ours { Protocol::Grpc(case.rpc) } else { Protocol::Resp(Layout::Keys, WEEK_SECS) };
-    let cpu_seconds = || servers.iter().map(|server| server.cpu_seconds()).sum::<f64>();
-    let (before, mut workload) = (cpu_seconds(), Workload::half_duplicates(USERS, case.batch));
-    let run = servers[0].drive(protocol, &mut workload, hashes, Pace { rate, ..Pace::FULL });
-    (run, cpu_seconds() - before)
+    sides.map(|(_, _, totals)| totals)
 }
