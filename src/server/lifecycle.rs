@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
+use super::memory::return_memory_forever;
 use super::setup::Server;
-use super::workers::Workers;
 use crate::grpc::Health;
 use crate::oracle::Oracle;
 use crate::reload::Reload;
@@ -97,22 +97,6 @@ async fn reload_forever(credentials: Vec<Arc<dyn Reload>>) {
         sleep(RELOAD_INTERVAL).await;
         for files in credentials.clone() {
             let _ = spawn_blocking(move || files.reload()).await;
-        }
-    }
-}
-
-/// Gives memory back to the system whenever the index has shrunk by a quarter. The allocator would
-/// keep what a sweep frees until the worker that allocated it needs more.
-async fn return_memory_forever(store: LocalStore, workers: Arc<Workers>) {
-    let mut peak = 0;
-    loop {
-        sleep(SWEEP_INTERVAL).await;
-        let entries = store.index().usage().entries;
-        peak = entries.max(peak);
-        if entries < peak / 4 * 3 {
-            peak = entries;
-            workers.run_on_each(|| mimalloc::collect(false)).await;
-            let _ = spawn_blocking(|| mimalloc::collect(true)).await;
         }
     }
 }

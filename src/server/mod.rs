@@ -6,6 +6,7 @@ mod connection;
 mod exchange;
 mod lifecycle;
 mod logging;
+mod memory;
 mod metrics;
 mod paced;
 mod setup;
