@@ -21,7 +21,7 @@ fn at_most(field: impl Display, length: usize, limit: usize, reason: Reason) -> 
     Ok(())
 }
 
-pub fn user(user: String) -> Result<String> {
+pub fn user(user: &str) -> Result<&str> {
     at_most("user", user.len(), MAX_USER_BYTES, Reason::UserInvalid)?;
     if user.chars().all(|char| char.is_whitespace() || char == '\u{feff}') {
         let given = if user.is_empty() { "empty" } else { "white space alone" };
@@ -32,15 +32,17 @@ pub fn user(user: String) -> Result<String> {
     Ok(user)
 }
 
-pub fn namespace(namespace: String) -> Result<String> {
+pub fn namespace(namespace: &str) -> Result<&str> {
     at_most("namespace", namespace.len(), MAX_NAMESPACE_BYTES, Reason::NamespaceTooLong)?;
     Ok(namespace)
 }
 
-pub fn scope(user_name: String, namespace_name: String) -> Result<Scope> {
-    Ok(Scope { user: user(user_name)?, namespace: namespace(namespace_name)? })
+#[inline]
+pub fn scope(user_name: &str, namespace_name: &str) -> Result<Scope> {
+    Ok(Scope { user: user(user_name)?.into(), namespace: namespace(namespace_name)?.into() })
 }
 
+#[inline]
 pub fn owner(id: &str) -> Result<Owner> {
     at_most("reservation_id", id.len(), MAX_RESERVATION_ID_BYTES, Reason::ReservationIdTooLong)?;
     if id.is_empty() {
@@ -90,6 +92,7 @@ pub fn record_time(index: usize, given: Option<prost_types::Timestamp>) -> Resul
     Err(Reason::RecordTimeInvalid.because(format!("records[{index}].record_time {fault}")))
 }
 
+#[inline]
 pub fn item_count(field: &str, count: usize, limit: usize, condition: &str) -> Result<()> {
     if count > limit {
         return Err(Reason::TooManyItems.because(format!(
@@ -133,6 +136,7 @@ pub struct Named {
     pub digests: Vec<[u8; 20]>,
 }
 
+#[inline(always)]
 pub fn named(hashes: &List, texts: &List, limit: usize, condition: &str) -> Result<Named> {
     if hashes.count > 0 && texts.count > 0 {
         return Err(Reason::HashesAndTexts.because(format!(

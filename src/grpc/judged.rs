@@ -4,7 +4,6 @@
 use prost::Message;
 use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint};
 
-use super::question::Echo;
 use crate::domain::{Original, Verdict};
 use crate::oracle::Judgement;
 use crate::proto;
@@ -23,12 +22,18 @@ pub struct Judged<'a> {
 }
 
 impl<'a> Judged<'a> {
-    pub fn new(judgement: &'a Judgement, echo: &'a Echo) -> Self {
-        let is_plain = echo.digests.is_empty()
+    /// The reply to a `Check` if `reservation_id` is empty.
+    #[inline]
+    pub fn new(judgement: &'a Judgement, digests: &[[u8; 20]], reservation_id: &'a str) -> Self {
+        let is_plain = digests.is_empty()
             && judgement.originals.is_empty()
             && judgement.applied_window.is_none();
-        let rare_fields = if is_plain { Vec::new() } else { rare_fields(judgement, echo) };
-        Self { judgement, reservation_id: &echo.reservation_id, rare_fields }
+        let rare_fields = if is_plain {
+            Vec::new()
+        } else {
+            rare_fields(judgement, digests, reservation_id.is_empty())
+        };
+        Self { judgement, reservation_id: reservation_id.as_bytes(), rare_fields }
     }
 
     pub fn encoded_len(&self) -> usize {
@@ -75,16 +80,16 @@ fn begin_field(out: &mut Vec<u8>, number: u32, length: usize) {
     }
 }
 
-fn rare_fields(judgement: &Judgement, echo: &Echo) -> Vec<u8> {
+fn rare_fields(judgement: &Judgement, digests: &[[u8; 20]], is_check: bool) -> Vec<u8> {
     let original = |(place, original): &(usize, Original)| proto::Original {
         index: *place as u32,
         record_time: Some(prost_types::Timestamp { seconds: original.time_secs.into(), nanos: 0 }),
         receipt: original.receipt.as_deref().unwrap_or_default().to_owned(),
     };
-    let hashes = echo.digests.iter().map(hex::encode).collect();
+    let hashes = digests.iter().map(hex::encode).collect();
     let originals = judgement.originals.iter().map(original).collect();
     let applied_window = judgement.applied_window.and_then(|window| window.try_into().ok());
-    if echo.reservation_id.is_empty() {
+    if is_check {
         proto::CheckResponse { hashes, originals, applied_window, ..Default::default() }
             .encode_to_vec()
     } else {

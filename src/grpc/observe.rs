@@ -7,11 +7,11 @@ use std::time::Instant;
 use http::HeaderMap;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Registry, Unit};
 use tonic::Code;
-use tracing::Span;
+use tracing::{Level, Span};
 
+use super::latencies::Latencies;
 use super::method::Method;
 use super::status::code_of;
 use crate::domain::{Error, Reason};
@@ -25,8 +25,6 @@ const CODES: [Code; 6] = [
     Code::Unauthenticated,
     Code::PermissionDenied,
 ];
-const LATENCY_BOUNDS_SECS: [f64; 14] =
-    [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0];
 /// For failed calls, and again for traced ones.
 const LINES_PER_SECOND: u64 = 10;
 
@@ -78,7 +76,7 @@ impl LineLimit {
 
 pub struct Observer {
     /// By method: its latencies, and a counter for each of [`CODES`].
-    methods: Vec<(Histogram, [Counter; CODES.len()])>,
+    methods: Vec<(Latencies, [Counter; CODES.len()])>,
     shed: Counter,
     epoch: Instant,
     failure_lines: LineLimit,
@@ -88,8 +86,7 @@ pub struct Observer {
 impl Observer {
     pub fn new(registry: &mut Registry) -> Self {
         let handled = Family::<Labels, Counter>::default();
-        let latencies: Family<Labels, Histogram> =
-            Family::new_with_constructor(|| Histogram::new(LATENCY_BOUNDS_SECS));
+        let latencies = Family::<Labels, Latencies>::default();
         let series = |(method, name): (Method, &str)| {
             let kind =
                 if method == Method::CheckAndReserveStream { "bidi_stream" } else { "unary" };
@@ -112,35 +109,40 @@ impl Observer {
         Self { methods, shed, epoch: Instant::now(), failure_lines, trace_lines }
     }
 
-    pub fn finished(
-        &self,
-        method: Method,
-        times: &Range<Instant>,
-        trace: &Trace,
-        error: Option<&Error>,
-    ) {
-        let seconds = (times.end - times.start).as_secs_f64();
-        let code = error.map_or(Code::Ok, code_of);
-        let (latencies, counters) = &self.methods[method as usize];
-        latencies.observe(seconds);
-        if let Some(at) = CODES.iter().position(|&known| known == code) {
-            counters[at].inc();
+    /// Notes `count` calls that were answered together.
+    pub fn answered(&self, method: Method, times: &Range<Instant>, trace: &Trace, count: u64) {
+        self.count(method, times, Code::Ok, count);
+        if !trace.is_sampled && !tracing::enabled!(Level::DEBUG) {
+            return;
         }
         let _in_span = trace.span.enter();
-        let (method, second) = (method.name(), || (times.end - self.epoch).as_secs());
-        match error {
-            Some(Error { reason, message }) => {
-                if *reason == Reason::Overloaded {
-                    self.shed.inc();
-                }
-                if self.failure_lines.allows(second()) {
-                    tracing::warn!(method, reason = reason.name(), cause = %message, "call failed");
-                }
-            }
-            None if trace.is_sampled && self.trace_lines.allows(second()) => {
+        let (method, seconds) = (method.name(), (times.end - times.start).as_secs_f64());
+        for _ in 0..count {
+            if trace.is_sampled && self.trace_lines.allows((times.end - self.epoch).as_secs()) {
                 tracing::info!(method, seconds, "call answered");
+            } else {
+                tracing::debug!(method, seconds, "call answered");
             }
-            None => tracing::debug!(method, seconds, "call answered"),
+        }
+    }
+
+    pub fn failed(&self, method: Method, times: &Range<Instant>, trace: &Trace, error: &Error) {
+        self.count(method, times, code_of(error), 1);
+        if error.reason == Reason::Overloaded {
+            self.shed.inc();
+        }
+        if self.failure_lines.allows((times.end - self.epoch).as_secs()) {
+            let _in_span = trace.span.enter();
+            let (method, reason) = (method.name(), error.reason.name());
+            tracing::warn!(method, reason, cause = %error.message, "call failed");
+        }
+    }
+
+    fn count(&self, method: Method, times: &Range<Instant>, code: Code, count: u64) {
+        let (latencies, counters) = &self.methods[method as usize];
+        latencies.observe(times.end - times.start, count);
+        if let Some(at) = CODES.iter().position(|&known| known == code) {
+            counters[at].inc_by(count);
         }
     }
 }

@@ -32,7 +32,7 @@ pub async fn answer(oracle: &Oracle, request: Request, may_name_users: bool) -> 
     Ok(match request {
         Request::Judge((question, echo)) => {
             let judgement = oracle.judge(question).await?;
-            let reply = Judged::new(&judgement, &echo);
+            let reply = Judged::new(&judgement, &echo.digests, &echo.reservation_id);
             message(reply.encoded_len(), |out| reply.encode(out))
         }
         Request::Commit { scope, owner, items } => {

@@ -18,7 +18,7 @@ const FORGET_IF_RECEIPTS: u32 = 5;
 const IMPORT_RECORDS: u32 = 3;
 
 pub enum Request {
-    Judge((Question, Echo)),
+    Judge((Question, Echo<'static>)),
     Commit { scope: Scope, owner: Owner, items: Vec<Item> },
     Release { scope: Scope, owner: Owner, keys: Vec<Key> },
     Forget { scope: Scope, items: Vec<Item>, if_receipts: bool },
@@ -30,8 +30,9 @@ pub enum Request {
 impl Request {
     pub fn parse(method: Method, bytes: &[u8]) -> Result<Self> {
         match method {
-            Method::CheckAndReserve => question::reserve(bytes).map(Self::Judge),
-            Method::CheckAndReserveStream => question::streamed(bytes).map(Self::Judge),
+            Method::CheckAndReserve | Method::CheckAndReserveStream => {
+                question::reserve(bytes).map(Self::Judge)
+            }
             Method::Check => question::check(bytes).map(Self::Judge),
             Method::Commit => commit(bytes),
             Method::Release => release(bytes),
@@ -67,7 +68,7 @@ fn commit(bytes: &[u8]) -> Result<Request> {
     let (asked, [hashes, texts, receipts]): (proto::CommitRequest, _) =
         wire::decode(bytes, [HASHES, TEXTS, COMMIT_RECEIPTS])?;
     Ok(Request::Commit {
-        scope: fields::scope(asked.user, asked.namespace)?,
+        scope: fields::scope(&asked.user, &asked.namespace)?,
         owner: fields::owner(&asked.reservation_id)?,
         items: fields::items(keys(hashes, texts)?, "receipts", receipts)?,
     })
@@ -77,7 +78,7 @@ fn release(bytes: &[u8]) -> Result<Request> {
     let (asked, [hashes, texts]): (proto::ReleaseRequest, _) =
         wire::decode(bytes, [HASHES, TEXTS])?;
     Ok(Request::Release {
-        scope: fields::scope(asked.user, asked.namespace)?,
+        scope: fields::scope(&asked.user, &asked.namespace)?,
         owner: fields::owner(&asked.reservation_id)?,
         keys: keys(hashes, texts)?,
     })
@@ -87,28 +88,28 @@ fn forget(bytes: &[u8]) -> Result<Request> {
     let (asked, [hashes, texts, receipts]): (proto::ForgetRequest, _) =
         wire::decode(bytes, [HASHES, TEXTS, FORGET_IF_RECEIPTS])?;
     Ok(Request::Forget {
-        scope: fields::scope(asked.user, asked.namespace)?,
+        scope: fields::scope(&asked.user, &asked.namespace)?,
         if_receipts: receipts.count > 0,
         items: fields::items(keys(hashes, texts)?, "if_receipts", receipts)?,
     })
 }
 
-fn one_or_all(namespace: String, all_namespaces: bool) -> Result<Option<String>> {
-    Ok(Some(fields::namespace(namespace)?).filter(|_| !all_namespaces))
+fn one_or_all(namespace: &str, all_namespaces: bool) -> Result<Option<String>> {
+    Ok(Some(fields::namespace(namespace)?).filter(|_| !all_namespaces).map(String::from))
 }
 
 fn forget_user(bytes: &[u8]) -> Result<Request> {
     let asked = proto::ForgetUserRequest::decode(bytes).map_err(wire::malformed)?;
     Ok(Request::ForgetUser {
-        user: fields::user(asked.user)?,
-        namespace: one_or_all(asked.namespace, asked.all_namespaces)?,
+        user: fields::user(&asked.user)?.into(),
+        namespace: one_or_all(&asked.namespace, asked.all_namespaces)?,
     })
 }
 
 fn import(bytes: &[u8]) -> Result<Request> {
     let (asked, [records]): (proto::ImportRecordsRequest, _) =
         wire::decode(bytes, [IMPORT_RECORDS])?;
-    let scope = fields::scope(asked.user, asked.namespace)?;
+    let scope = fields::scope(&asked.user, &asked.namespace)?;
     fields::item_count("records", records.count, MAX_ITEMS, "")?;
     let record = |(index, bytes): (usize, &[u8])| {
         let given = proto::Record::decode(bytes).map_err(wire::malformed)?;
@@ -126,8 +127,9 @@ fn import(bytes: &[u8]) -> Result<Request> {
 
 fn stats(bytes: &[u8]) -> Result<Request> {
     let asked = proto::GetStatsRequest::decode(bytes).map_err(wire::malformed)?;
+    let user = Some(&*asked.user).filter(|user| !user.is_empty()).map(fields::user).transpose()?;
     Ok(Request::Stats(Selection {
-        user: Some(asked.user).filter(|user| !user.is_empty()).map(fields::user).transpose()?,
-        namespace: one_or_all(asked.namespace, asked.all_namespaces)?,
+        user: user.map(String::from),
+        namespace: one_or_all(&asked.namespace, asked.all_namespaces)?,
     }))
 }

@@ -57,14 +57,12 @@ impl Service {
         };
         let (started, trace) = (Instant::now(), Trace::of(request.headers()));
         let result = self.serve_method(method, call, request, &trace).await;
-        // A stream that opens is counted by its requests.
-        if result.is_err() || method != Method::CheckAndReserveStream {
-            self.observer.finished(
-                method,
-                &(started..Instant::now()),
-                &trace,
-                result.as_ref().err(),
-            );
+        let times = started..Instant::now();
+        match &result {
+            Err(error) => self.observer.failed(method, &times, &trace, error),
+            // A stream that opens is counted by its requests.
+            Ok(_) if method == Method::CheckAndReserveStream => {}
+            Ok(_) => self.observer.answered(method, &times, &trace, 1),
         }
         result.unwrap_or_else(|error| Status::from(error).into_http().into())
     }

@@ -160,3 +160,36 @@ impl Part {
         self.position_mask = mask;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn positions_of_every_width_are_found_whatever_their_hashes_share() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        // All ones is the tag that an empty word has.
+        for shared_tag in [None, Some(0), Some(u32::MAX)] {
+            let mut entry = |number: usize| {
+                let tag = shared_tag.unwrap_or_else(|| rng.u32(..));
+                let bucket = (Position::MAX_BUCKETS - 1) >> (25 - number / 20);
+                (
+                    u64::from(tag) << 32 | u64::from(rng.u32(..)),
+                    Position::new(bucket, 100 + number % 20),
+                )
+            };
+            let hashed: Vec<(u64, Position)> = (0..26 * 20).map(&mut entry).collect();
+            let mut part = Part::of(&hashed, 1);
+            assert_eq!(part.line_count(), 64);
+            hashed.iter().step_by(2).for_each(|&(hash, position)| part.remove(hash, position));
+            for (number, &(hash, position)) in hashed.iter().enumerate() {
+                let is_match = |other: Position| {
+                    assert!(hashed.iter().any(|&(_, known)| known == other));
+                    other == position
+                };
+                assert_eq!(part.find(hash, is_match), (number % 2 == 1).then_some(position));
+            }
+            assert_eq!(part.hashed(|_| 0).len(), hashed.len() / 2);
+        }
+    }
+}

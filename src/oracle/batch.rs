@@ -7,7 +7,7 @@ use crate::domain::Key;
 /// For each item of a request, its number among the distinct ones.
 pub struct Places {
     count: usize,
-    /// Empty for a single item, to save an allocation.
+    /// May be empty for a single item, to save an allocation.
     numbers: Vec<u32>,
 }
 
@@ -18,9 +18,6 @@ impl Places {
         key_of: impl Fn(&I) -> Key,
         merge: impl Fn(&mut I, &I),
     ) -> Self {
-        if items.len() == 1 {
-            return Self { count: 1, numbers: Vec::new() };
-        }
         let mut numbers = HashMap::with_capacity(items.len());
         let mut places = Vec::with_capacity(items.len());
         for at in 0..items.len() {
@@ -39,12 +36,12 @@ impl Places {
     }
 
     /// As `distinct`, where the first place decides.
+    #[inline]
     pub fn firsts<I>(items: &mut Vec<I>, key_of: impl Fn(&I) -> Key) -> Self {
-        Self::distinct(items, key_of, |_, _| ())
-    }
-
-    pub fn len(&self) -> usize {
-        self.count
+        match items.len() {
+            1 => Self { count: 1, numbers: Vec::new() },
+            _ => Self::distinct(items, key_of, |_, _| ()),
+        }
     }
 
     /// Gives every place its key's answer.

@@ -3,8 +3,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use smallvec::{SmallVec, smallvec};
-
 use super::batch::Places;
 use super::{Mode, Oracle, Traffic};
 use crate::domain::{
@@ -21,8 +19,9 @@ pub struct Question {
 }
 
 /// The answer to a [`Question`].
+#[derive(Default)]
 pub struct Judgement {
-    pub verdicts: SmallVec<[Verdict; 16]>,
+    pub verdicts: Vec<Verdict>,
     /// Each with its item's place.
     pub originals: Vec<(usize, Original)>,
     /// Set if the question's window was cut.
@@ -46,6 +45,7 @@ pub struct Questions {
 }
 
 impl Questions {
+    #[inline(always)]
     pub fn push(&mut self, question: Question) {
         let (call, notes) = prepare(question, self.window);
         self.calls.push(call);
@@ -61,7 +61,7 @@ struct Notes {
     is_window_cut: bool,
 }
 
-#[inline]
+#[inline(always)]
 fn prepare(question: Question, longest_window: Duration) -> (StoreCall, Notes) {
     let Question { scope, mut keys, window, include_originals, reservation } = question;
     let window = window.unwrap_or(longest_window);
@@ -78,7 +78,9 @@ impl Oracle {
             Mode::Off => Vec::new(),
             _ => self.store()?.judge(&call.0, call.1).await?,
         };
-        Ok(self.conclude(&call, &notes, &findings, self.clock.now_ms()))
+        let mut judgement = Judgement::default();
+        self.conclude(&call, &notes, &findings, self.clock.now_ms(), &mut judgement);
+        Ok(judgement)
     }
 
     /// None yet, with room for `capacity`.
@@ -87,64 +89,62 @@ impl Oracle {
         Questions { window: self.window(), calls, notes }
     }
 
-    /// Judges each question by itself, in one trip to the store. Each is counted as it is read.
+    /// Judges each question by itself in one trip to the store, and shows `tell` the results in order.
     pub async fn judge_each(
         &self,
         Questions { calls, notes, .. }: &Questions,
-    ) -> impl Iterator<Item = Result<Judgement>> {
+        mut tell: impl FnMut(usize, Result<&Judgement>),
+    ) {
         let findings = match self.store() {
             _ if self.mode == Mode::Off => vec![Ok(Findings::new()); calls.len()],
             Ok(store) => store.judge_each(calls).await,
             Err(loading) => vec![Err(loading); calls.len()],
         };
-        let now_ms = self.clock.now_ms();
-        (0..calls.len()).map(move |at| match &findings[at] {
-            Ok(findings) => Ok(self.conclude(&calls[at], &notes[at], findings, now_ms)),
-            Err(error) => Err(error.clone()),
-        })
+        let (now_ms, mut judgement) = (self.clock.now_ms(), Judgement::default());
+        for (at, findings) in findings.iter().enumerate() {
+            match findings {
+                Ok(findings) => {
+                    self.conclude(&calls[at], &notes[at], findings, now_ms, &mut judgement);
+                    tell(at, Ok(&judgement));
+                }
+                Err(error) => tell(at, Err(error.clone())),
+            }
+        }
     }
 
-    #[inline]
+    /// Overwrites `judgement`, so that a group of questions needs just one.
     fn conclude(
         &self,
         (lookup, reservation): &StoreCall,
         Notes { places, is_window_cut }: &Notes,
         findings: &[Finding],
         now_ms: u64,
-    ) -> Judgement {
-        let mut verdicts = smallvec![Verdict::New; places.len()];
-        let mut originals = Vec::new();
-        if self.mode != Mode::Off {
-            let mut findings = findings.iter();
-            for (place, (verdict, is_first)) in
-                verdicts.iter_mut().zip(places.are_first()).enumerate()
-            {
-                *verdict = match is_first.then(|| findings.next()) {
-                    None => Verdict::Repeated,
-                    Some(None | Some(Finding::New)) => Verdict::New,
-                    Some(Some(Finding::Pending)) => Verdict::Pending,
-                    Some(Some(Finding::Duplicate(original))) => {
-                        if lookup.include_originals {
-                            originals.push((place, original.clone()));
-                        }
-                        Verdict::Duplicate
-                    }
-                };
+        Judgement { verdicts, originals, applied_window, keeps }: &mut Judgement,
+    ) {
+        let mut findings = findings.iter();
+        originals.clear();
+        let verdict_at = |(place, is_first): (usize, bool)| match is_first.then(|| findings.next())
+        {
+            None if self.mode != Mode::Off => Verdict::Repeated,
+            None | Some(None | Some(Finding::New)) => Verdict::New,
+            Some(Some(Finding::Pending)) => Verdict::Pending,
+            Some(Some(Finding::Duplicate(original))) => {
+                if lookup.include_originals {
+                    originals.push((place, original.clone()));
+                }
+                Verdict::Duplicate
             }
-        }
+        };
+        verdicts.clear();
+        verdicts.extend(places.are_first().enumerate().map(verdict_at));
         if reservation.is_some() {
-            self.tally(&lookup.scope, &verdicts, now_ms);
+            self.tally(&lookup.scope, verdicts, now_ms);
         }
-        let mut keeps = [self.mode != Mode::Enforce; 4];
+        *applied_window = is_window_cut.then(|| self.window());
+        *keeps = [self.mode != Mode::Enforce; 4];
         keeps[Verdict::New as usize] = true;
         // The holder may fail, so only a caller who will ask again is told to hold back.
         keeps[Verdict::Pending as usize] |= reservation.is_none_or(|it| it.lease_ms.is_none());
-        Judgement {
-            verdicts,
-            originals,
-            applied_window: is_window_cut.then(|| self.window()),
-            keeps,
-        }
     }
 
     fn tally(&self, scope: &Scope, verdicts: &[Verdict], now_ms: u64) {

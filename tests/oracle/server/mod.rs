@@ -2,6 +2,7 @@
 
 mod admin;
 mod connections;
+mod groups;
 mod health;
 mod logs;
 pub mod probes;
