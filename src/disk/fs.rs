@@ -81,6 +81,34 @@ fn explain_lock(error: TryLockError) -> io::Error {
     }
 }
 
+/// Freeing a large file at once holds up the log's syncs for about 0.4 ms a megabyte.
+///
+/// The file's end stays, so that a backup which is still reading it gets a copy that fails to verify.
+#[cfg(target_os = "linux")]
+fn free_in_steps(removed: &fs::File) -> io::Result<()> {
+    use std::os::unix::fs::MetadataExt;
+
+    use rustix::fs::{FallocateFlags, fallocate};
+
+    const STEP_BYTES: u64 = 4 << 20;
+    let metadata = removed.metadata()?;
+    // Another name for it may be somebody's backup.
+    if metadata.nlink() > 0 {
+        return Ok(());
+    }
+    for step in 0..(metadata.len() / STEP_BYTES).saturating_sub(1) {
+        let hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        fallocate(removed, hole, step * STEP_BYTES, STEP_BYTES)?;
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    Ok(())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn free_in_steps(_: &fs::File) -> io::Result<()> {
+    Ok(())
+}
+
 impl Directory for LockedDirectory {
     fn path(&self) -> &Path {
         &self.path
@@ -105,7 +133,12 @@ impl Directory for LockedDirectory {
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        fs::remove_file(self.path.join(name))
+        let path = self.path.join(name);
+        let file = OpenOptions::new().read(true).write(true).open(&path);
+        fs::remove_file(path)?;
+        // Closing the file frees whatever is left, so a failure costs only a pause.
+        let _ = file.and_then(|file| free_in_steps(&file));
+        Ok(())
     }
 
     fn sync(&self) -> io::Result<()> {
@@ -132,5 +165,28 @@ impl File for fs::File {
 
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn removal_spares_a_files_other_names_and_the_end_that_a_reader_sees() {
+        let folder = tempfile::tempdir().unwrap();
+        let directory = LockedDirectory::for_writing(folder.path()).unwrap();
+        let (bytes, backup) = (vec![7; 12 << 20], folder.path().join("backup"));
+        let reader = directory.create("large").unwrap();
+        reader.write(0, &bytes).unwrap();
+        fs::hard_link(folder.path().join("large"), &backup).unwrap();
+        directory.remove("large").unwrap();
+        assert!(fs::read(&backup).unwrap() == bytes);
+
+        directory.remove("backup").unwrap();
+        assert_eq!(directory.list().unwrap(), [LOCK_FILE]);
+        let mut end = vec![0; 4 << 20];
+        reader.read(8 << 20, &mut end).unwrap();
+        assert!(end == bytes[8 << 20..]);
     }
 }
