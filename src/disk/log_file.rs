@@ -11,8 +11,10 @@ use super::frame::{Appender, Kind, Payload};
 pub const SYNC_DELAY: Duration = Duration::from_millis(500);
 /// The most zeros to write ahead of the frames.
 const MAX_ZEROS: u64 = 256 << 10;
-/// Zeros pay in a log that is longer than this, for syncs that cover less.
-const ZEROS_THRESHOLD: u64 = 32 << 10;
+/// A log that stays shorter is synced too seldom to need zeros.
+const BUSY_LOG_BYTES: u64 = 32 << 10;
+/// For a sync of more, writing every byte twice costs more than the zeros save.
+const SMALL_SYNC_BYTES: u64 = 32 << 10;
 
 /// How many syncs have ended, and the time that they took.
 #[derive(Clone, Copy, Default)]
@@ -71,6 +73,7 @@ impl LogFile {
                 return self.sync_here(true);
             };
             self.background = Some((thread, self.frames.length));
+            // From before any wait, since these records have aged through it.
             (self.unsynced_bytes, self.due) = (0, Some(now + SYNC_DELAY));
         }
         Ok(())
@@ -116,8 +119,8 @@ impl LogFile {
     /// blocks or a new length, and so takes a third less time.
     fn write_zeros(&mut self) {
         let length = self.frames.length;
-        if (1..ZEROS_THRESHOLD).contains(&self.unsynced_bytes)
-            && length >= ZEROS_THRESHOLD.max(self.zeros_end)
+        if (1..SMALL_SYNC_BYTES).contains(&self.unsynced_bytes)
+            && length >= BUSY_LOG_BYTES.max(self.zeros_end)
         {
             let count = MAX_ZEROS.min(length);
             self.zeros_end = length + count;

@@ -39,7 +39,7 @@ pub fn resume(directory: &dyn Directory, layout: &Layout) -> io::Result<Appender
         file.truncate(valid_length)?;
     }
     // After a failed sync, Linux serves bytes from its cache that it will never write. Writing
-    // them again makes the next sync cover them. They begin with the last `Synced` frame itself.
+    // them again makes the next sync cover them. The last `Synced` frame is itself among them.
     let first_in_doubt = (synced_length - PREFIX_BYTES as u64).max(HEADER_BYTES as u64);
     for offset in (first_in_doubt..valid_length).step_by(REWRITE_CHUNK_BYTES as usize) {
         let mut bytes = vec![0; REWRITE_CHUNK_BYTES.min(valid_length - offset) as usize];

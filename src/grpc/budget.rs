@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::domain::{Reason, Result};
 
-/// Roughly a call's task, headers and HTTP/2 state.
+/// Roughly a call's future, headers and HTTP/2 state.
 pub const BYTES_PER_CALL: usize = 4 << 10;
 /// Roughly an item's key, finding and share of the reply.
 pub const BYTES_PER_ITEM: usize = 128;
@@ -74,6 +74,11 @@ impl Charge {
         Ok(())
     }
 
+    /// As `cover_reply`, for one reply of a group.
+    pub fn add_reply(&mut self, reply_bytes: usize) -> Result<()> {
+        if reply_bytes > LARGE_BYTES { self.add_request(reply_bytes) } else { Ok(()) }
+    }
+
     pub fn absorb(&mut self, mut other: Self) {
         self.bytes += std::mem::take(&mut other.bytes);
     }
@@ -96,4 +101,17 @@ impl Drop for Charge {
     fn drop(&mut self) {
         self.budget.used_bytes.fetch_sub(self.bytes, Relaxed);
     }
+}
+
+#[test]
+fn a_groups_small_requests_and_replies_may_use_the_last_quarter() {
+    let budget = Budget::new(4 << 20);
+    let (_others, mut group) = (budget.force(3 << 20), budget.force(0));
+    for _ in 0..64 {
+        group.add_request(BYTES_PER_CALL).and_then(|()| group.add_reply(LARGE_BYTES)).unwrap();
+    }
+    assert!(group.add_request(LARGE_BYTES + 1).is_err());
+    assert!(group.add_reply(LARGE_BYTES + 1).is_err());
+    drop(group);
+    assert_eq!(budget.used_bytes(), 3 << 20);
 }

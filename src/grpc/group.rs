@@ -93,10 +93,7 @@ impl Group {
             let (digests, id) = &echoes[number];
             let answered = judgement.and_then(|judgement| {
                 let reply = Judged::new(judgement, digests, &ids[id.clone()]);
-                // Only receipts make a reply much larger than its request.
-                if !judgement.originals.is_empty() {
-                    charge.cover_reply(replies.bytes.len() + reply.encoded_len())?;
-                }
+                charge.add_reply(reply.encoded_len())?;
                 append_message(&mut replies.bytes, |out| reply.encode_streamed(out));
                 replies.answered += 1;
                 Ok(())

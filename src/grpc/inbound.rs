@@ -68,8 +68,8 @@ impl Inbound {
         Ok(message)
     }
 
-    /// Shows `visit` up to `limit` messages that have come whole, uncharged. Those lie in one frame,
-    /// and so are small. It stops at a message that must be refused.
+    /// Shows `visit` up to `limit` messages that have come whole, uncharged. Those lie in one chunk
+    /// of at most 16 KiB. It stops at a message that must be refused.
     pub fn for_each_at_hand(&mut self, limit: usize, mut visit: impl FnMut(&[u8])) {
         let mut rest = &self.chunk[..];
         for _ in 0..limit {

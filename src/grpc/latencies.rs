@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use prometheus_client::encoding::{EncodeMetric, MetricEncoder, NoLabelSet};
+use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::{MetricType, TypedMetric};
 
 #[rustfmt::skip]
@@ -20,14 +21,14 @@ pub struct Latencies(Arc<Counts>);
 #[derive(Debug, Default)]
 struct Counts {
     buckets: [AtomicU64; BOUNDS_SECS.len()],
-    sum_nanos: AtomicU64,
+    sum_secs: Counter<f64>,
 }
 
 impl Latencies {
     pub fn observe(&self, latency: Duration, count: u64) {
         let bucket = BOUNDS_SECS.partition_point(|&bound| bound < latency.as_secs_f64());
         self.0.buckets[bucket].fetch_add(count, Relaxed);
-        self.0.sum_nanos.fetch_add((latency.as_nanos() as u64).saturating_mul(count), Relaxed);
+        self.0.sum_secs.inc_by(latency.as_secs_f64() * count as f64);
     }
 }
 
@@ -39,7 +40,7 @@ impl EncodeMetric for Latencies {
     fn encode(&self, mut encoder: MetricEncoder) -> std::fmt::Result {
         let counts = self.0.buckets.each_ref().map(|count| count.load(Relaxed));
         let buckets: Vec<(f64, u64)> = BOUNDS_SECS.into_iter().zip(counts).collect();
-        let sum = self.0.sum_nanos.load(Relaxed) as f64 / 1e9;
+        let sum = self.0.sum_secs.get();
         encoder.encode_histogram::<NoLabelSet>(sum, counts.iter().sum(), &buckets, None)
     }
 

@@ -30,8 +30,9 @@ pub enum Request {
 impl Request {
     pub fn parse(method: Method, bytes: &[u8]) -> Result<Self> {
         match method {
-            Method::CheckAndReserve | Method::CheckAndReserveStream => {
-                question::reserve(bytes).map(Self::Judge)
+            Method::CheckAndReserve => question::reserve(bytes).map(Self::Judge),
+            Method::CheckAndReserveStream => {
+                question::streamed(bytes).map(question::owned).map(Self::Judge)
             }
             Method::Check => question::check(bytes).map(Self::Judge),
             Method::Commit => commit(bytes),

@@ -45,7 +45,7 @@ impl Call<'_> {
         warmed(entries, &lookup.keys, |key| key).map(judge).collect()
     }
 
-    /// Judges each key and claims the absent ones.
+    /// Judges each key and claims the absent ones. The keys must be distinct.
     pub fn reserve(&self, lookup: &Lookup, reservation: Reservation) -> Result<Findings> {
         let Lookup { scope, keys, .. } = lookup;
         let decide =
@@ -120,7 +120,7 @@ impl Call<'_> {
         reservation: Reservation,
     ) -> Option<Findings> {
         let mut findings: Findings = smallvec![Finding::New; lookup.keys.len()];
-        let mut absent = SmallVec::<[Key; WARM_GROUP]>::with_capacity(lookup.keys.len());
+        let mut absent = SmallVec::<[Key; 1]>::with_capacity(lookup.keys.len());
         for (finding, key) in findings.iter_mut().zip(warmed(entries, &lookup.keys, |key| key)) {
             match entries.get(key) {
                 None => absent.push(*key),

@@ -22,9 +22,9 @@ pub fn hash(key: &Key) -> u64 {
     HASHER.hash_one(u128::from_ne_bytes(key.0))
 }
 
-/// A part reads a hash's low 14 bits and its high 32, so the directory takes those between.
+/// A part picks lines by a hash's low half, and keeps the top of the other. These bits lie between.
 fn directory_bits(hash: u64) -> usize {
-    (hash >> 14) as usize
+    (hash >> 32) as usize
 }
 
 #[derive(Default)]

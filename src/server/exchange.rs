@@ -97,7 +97,7 @@ async fn send(
     while !bytes.is_empty() {
         outgoing.reserve_capacity(bytes.len());
         match outgoing.capacity().min(bytes.len()) {
-            // Boxed, so that the task of a call that never waits stays small.
+            // Boxed, so that the future of a call that never waits stays small.
             0 => wait_for_room(service, outgoing).boxed().await?,
             room => outgoing.send_data(bytes.split_to(room), false)?,
         }

@@ -91,7 +91,10 @@ impl LocalStore {
             Some(reservation) => call.reserve(lookup, reservation),
             None => Ok(call.check(lookup)),
         };
-        if let (Ok(findings), true) = (&findings, lookup.include_originals && self.disk.is_some()) {
+        if lookup.include_originals
+            && self.disk.is_some()
+            && let Ok(findings) = &findings
+        {
             room.push(self.room_for_receipts(findings)?);
         }
         findings
