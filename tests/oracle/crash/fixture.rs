@@ -1,25 +1,39 @@
 //! A directory of each released format version must open whole, for good. Never rewrite one.
 //!
 //! `tests/fixtures/format-1` was left by a server that was stopped abruptly at the manual clock's
-//! first second, with entries in every state in both its snapshot and its log.
+//! first second, with entries in every state in both its snapshot and its log. `format-1-busy` was
+//! left three weeks before that under `--fsync interval`, with frames of kind 4 and zeros in its log.
 
 use std::path::Path;
 
 use dedup_oracle::testing::proto::*;
 
-use super::{files_in, text_of};
+use super::{duplicates, files_in, numbered, text_of};
 use crate::harness::TestServer;
 
 const MD5: &str = "0123456789abcdef0123456789abcdef";
 const SHA256: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
 
-#[tokio::test]
-async fn format_1_opens_whole() {
+fn copy_of(fixture: &str) -> tempfile::TempDir {
     let directory = tempfile::tempdir().unwrap();
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1");
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture);
     for (name, bytes) in files_in(&fixture) {
         std::fs::write(directory.path().join(name), bytes).unwrap();
     }
+    directory
+}
+
+#[tokio::test]
+async fn a_busy_log_of_format_1_opens_whole() {
+    let directory = copy_of("format-1-busy");
+    let server = TestServer::start(&["--data-dir", text_of(directory.path()), "--window", "30d"]);
+    assert_eq!(duplicates(&mut server.client(), "ann", numbered(0..1)).await, 0);
+    assert_eq!(duplicates(&mut server.client(), "ann", numbered(1..2101)).await, 2100);
+}
+
+#[tokio::test]
+async fn format_1_opens_whole() {
+    let directory = copy_of("format-1");
     let mut server = TestServer::start(&["--data-dir", text_of(directory.path())]);
     for _ in 0..2 {
         for user in ["in the snapshot", "in the lög"] {
