@@ -153,13 +153,12 @@ pub fn named(hashes: &List, texts: &List, limit: usize, condition: &str) -> Resu
             Key::of_hex(hash).ok_or_else(|| bad_hash(format_args!("hashes[{index}]"), hash))?,
         );
     }
-    for (index, text) in texts.elements.iter().enumerate() {
-        str::from_utf8(text).map_err(|_| not_utf8(format_args!("texts[{index}]")))?;
-        if text.is_empty() {
+    for (index, given) in texts.elements.iter().enumerate() {
+        if text(format_args!("texts[{index}]"), given)?.is_empty() {
             return Err(Reason::TextEmpty
                 .because(format!("texts[{index}] is empty; a text needs at least 1 byte")));
         }
-        let digest = sha1(text);
+        let digest = sha1(given);
         keys.push(Key::of_digest(&digest));
         digests.push(digest);
     }

@@ -122,9 +122,13 @@ impl Call<'_> {
         let mut findings: Findings = smallvec![Finding::New; lookup.keys.len()];
         let mut absent = SmallVec::<[Key; 1]>::with_capacity(lookup.keys.len());
         for (finding, key) in findings.iter_mut().zip(warmed(entries, &lookup.keys, |key| key)) {
-            match entries.get(key) {
-                None => absent.push(*key),
-                Some(stored) => *finding = rules::taken(stored, lookup, reservation, self.at)?,
+            let Some(stored) = entries.get(key) else {
+                absent.push(*key);
+                continue;
+            };
+            match rules::reserve(stored.as_of(self.at), lookup, reservation, self.at) {
+                (found, Action::Keep) => *finding = found,
+                _ => return None,
             }
         }
         if !absent.is_empty() {

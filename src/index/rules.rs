@@ -76,21 +76,6 @@ pub fn reserve(
     }
 }
 
-/// What [`reserve`] finds in a stored entry, if it leaves it alone because another has it.
-pub fn taken(
-    stored: Found,
-    lookup: &Lookup,
-    reservation: Reservation,
-    at: Moment,
-) -> Option<Finding> {
-    let found = stored.as_of(at)?;
-    match check(Some(found), lookup, at) {
-        Finding::New => None,
-        _ if found.is_open_to(reservation.owner) => None,
-        taken => Some(taken),
-    }
-}
-
 pub fn commit(
     found: Option<Found>,
     item: &Item,
