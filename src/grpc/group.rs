@@ -93,7 +93,10 @@ impl Group {
             let (digests, id) = &echoes[number];
             let answered = judgement.and_then(|judgement| {
                 let reply = Judged::new(judgement, digests, &ids[id.clone()]);
-                charge.add_reply(reply.encoded_len())?;
+                // Only receipts make a reply larger than its items were charged for.
+                if !judgement.originals.is_empty() {
+                    charge.add_reply(reply.encoded_len())?;
+                }
                 append_message(&mut replies.bytes, |out| reply.encode_streamed(out));
                 replies.answered += 1;
                 Ok(())
