@@ -40,11 +40,16 @@ def test_python():
     assert not breaks, "\n".join(breaks)
 
 
-def test_python_entry_points():
+def test_python_entry_points_and_enums():
+    # griffe sees no entry points, and compares no values.
     program = """
+import enum, dedup_oracle
 from importlib.metadata import distribution
 for point in distribution("dedup-oracle").entry_points:
     print(point.group, point.name)
+for name in dedup_oracle.__all__:
+    if isinstance(kind := getattr(dedup_oracle, name), enum.EnumMeta):
+        print(*(f"{name}.{it.name} = {it.value!r}" for it in kind), sep="\\n")
 """
     assert_kept(lambda version: set(run(version.python, "-c", program).splitlines()))
 
