@@ -3,19 +3,20 @@
 use std::fs::File;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use clap::{Args, FromArgMatches};
+use futures_util::TryFutureExt;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-pub use crate::clock::ManualClock;
-use crate::disk::testing::LOCK_FILE;
-pub use crate::disk::testing::{fuzz_log, fuzz_snapshot, write_fuzz_seeds};
-use crate::oracle::Oracle;
-use crate::server::{Config, Server, control_runtime};
+pub use crate::domain::clock::ManualClock;
+use crate::server::config::StoreConfig;
+pub use crate::server::fuzz_request;
+use crate::server::{Health, Server, control_runtime};
+use crate::store::Store;
+use crate::store::local::disk::testing::LOCK_FILE;
+pub use crate::store::local::disk::testing::{fuzz_log, fuzz_snapshot, write_fuzz_seeds};
 
 pub mod proto {
     pub use crate::proto::*;
@@ -25,8 +26,8 @@ pub mod proto {
 pub struct Embedded {
     pub address: SocketAddr,
     pub admin_address: Option<SocketAddr>,
-    oracle: Arc<Oracle>,
-    is_ready: Arc<AtomicBool>,
+    store: Arc<OnceLock<Arc<dyn Store>>>,
+    health: Health,
     data_dir: Option<PathBuf>,
     stop: DropGuard,
     abort: CancellationToken,
@@ -41,13 +42,13 @@ impl Embedded {
 
     /// As `start`, but waits only until the ports are open.
     pub fn spawn(flags: &[String], clock: Arc<ManualClock>) -> Result<Self, String> {
-        let parser = Config::augment_args(clap::Command::new("serve").no_binary_name(true))
-            .args_override_self(true)
-            .mut_args(|argument| argument.env(None));
-        let config = (parser.try_get_matches_from(flags))
-            .and_then(|matches| Config::from_arg_matches(&matches))
-            .map_err(|error| error.to_string())?;
-        let data_dir = config.disk.data_dir.clone();
+        let config = crate::cli::serve_config(flags)?;
+        let data_dir = match &config.store {
+            StoreConfig::Disk { path, .. } => Some(path.clone()),
+            _ => None,
+        };
+        let store = Arc::new(OnceLock::new());
+        let opened = store.clone();
         let (stop, (sender, receiver)) = (CancellationToken::new(), mpsc::channel());
         let stopped = stop.clone().cancelled_owned();
         let abort = CancellationToken::new();
@@ -56,20 +57,21 @@ impl Embedded {
             control_runtime()?.block_on(async {
                 let mut server = Server::set_up(config, Some(clock)).await?;
                 server.sweeps_in_background = false;
-                let _ =
-                    sender.send((server.addresses, server.oracle.clone(), server.is_ready.clone()));
+                let keep = move |store: &Arc<dyn Store>| drop(opened.set(store.clone()));
+                server.store.open = Box::pin(server.store.open.inspect_ok(keep));
+                let _ = sender.send((server.addresses, server.health.clone()));
                 aborted.run_until_cancelled(server.run(stopped)).await.unwrap_or(Ok(()))
             })
         });
-        let Ok(((address, admin_address), oracle, is_ready)) = receiver.recv() else {
+        let Ok(((address, admin_address), health)) = receiver.recv() else {
             return Err(join(thread).err().unwrap_or_default());
         };
         let stop = stop.drop_guard();
-        Ok(Self { address, admin_address, oracle, is_ready, data_dir, stop, abort, thread })
+        Ok(Self { address, admin_address, store, health, data_dir, stop, abort, thread })
     }
 
     pub fn when_ready(self) -> Result<Self, String> {
-        while !self.is_ready.load(Relaxed) {
+        while !self.health.is_ready() {
             if self.thread.is_finished() {
                 return Err(self.stop().err().unwrap_or_default());
             }
@@ -78,9 +80,9 @@ impl Embedded {
         Ok(self)
     }
 
-    /// Runs one sweep of the local store.
+    /// Runs one sweep of the store.
     pub fn sweep(&self) {
-        self.oracle.local_store().inspect(|local| local.sweep());
+        self.store.get().inspect(|store| store.sweep());
     }
 
     /// Stops at once, whatever connections are open.
@@ -92,7 +94,7 @@ impl Embedded {
     /// Shuts down as on SIGTERM.
     pub fn stop(self) -> Result<(), String> {
         drop(self.stop);
-        drop(self.oracle);
+        drop(self.store);
         let result = join(self.thread);
         // The directory stays locked until the last worker thread has let go of the store.
         if let Some(Ok(lock)) = self.data_dir.map(|path| File::open(path.join(LOCK_FILE))) {

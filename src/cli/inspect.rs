@@ -6,9 +6,10 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use crate::clock::{Clock, SystemClock};
-use crate::disk::{self, Summary};
-use crate::server::Window;
+use super::exit::exit_with;
+use super::store_args::ServerWindowArgs;
+use crate::domain::clock::{Clock, SystemClock};
+use crate::store::local::disk::{self, FileSummary};
 
 /// Verify and summarise a data directory that no server is using
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ pub struct Inspect {
     directory: PathBuf,
 
     #[command(flatten)]
-    window: Window,
+    window: ServerWindowArgs,
 
     /// Print one JSON object
     #[arg(long)]
@@ -55,14 +56,14 @@ impl Inspect {
             };
             writeln!(std::io::stdout(), "{text}").map_err(|error| error.to_string())
         });
-        super::exit_with(printed)
+        exit_with(printed)
     }
 
     fn report(&self) -> Result<Report, String> {
         let window_seconds = self.window.secs()?;
-        let (index, layout) =
+        let (index, manifest) =
             disk::read_offline(&self.directory, window_seconds, SystemClock.now_ms())?;
-        let describe = |Summary { header, length, changes, torn_bytes, .. }| FileReport {
+        let describe = |FileSummary { header, length, changes, torn_bytes, .. }| FileReport {
             name: header.name.to_string(),
             bytes: length,
             changes,
@@ -71,7 +72,7 @@ impl Inspect {
         let usage = index.usage();
         Ok(Report {
             format_version: disk::VERSION,
-            files: std::iter::once(layout.snapshot).chain(layout.logs).map(describe).collect(),
+            files: std::iter::once(manifest.snapshot).chain(manifest.logs).map(describe).collect(),
             window_seconds,
             entries: usage.entries,
             holds: usage.holds,

@@ -8,15 +8,17 @@ use std::time::{Duration, Instant};
 use futures_util::future::try_join_all;
 use indicatif::ProgressBar;
 
-use crate::clock::{Clock, SystemClock};
-use crate::disk;
+use super::exit::exit_with;
+use super::store_args::{ServerWindowArgs, ValkeyArgs};
+use crate::domain::clock::{Clock, SystemClock};
 use crate::domain::{Entry, ErrorKind, Key, Scope};
-use crate::server::{Window, control_runtime};
-use crate::store::valkey::{ValkeyArgs, ValkeyStore};
+use crate::server::control_runtime;
+use crate::store::local::disk;
+use crate::store::valkey::ValkeyStore;
 
 /// How long Valkey may be away at the start, and later on, when it may be failing over.
-const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
-const OUTAGE_PATIENCE: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 /// Calls go out together until they have this many entries, or are this many.
 const GROUP_ENTRIES: usize = 4_000;
@@ -36,13 +38,13 @@ pub struct Migrate {
     directory: PathBuf,
 
     #[command(flatten)]
-    window: Window,
+    window: ServerWindowArgs,
 
     #[command(flatten, next_help_heading = "Valkey")]
     valkey: ValkeyArgs,
 }
 
-type Part = (Scope, Vec<(Key, Entry)>);
+type Chunk = (Scope, Vec<(Key, Entry)>);
 
 impl Migrate {
     pub fn run(self) -> ExitCode {
@@ -53,20 +55,23 @@ impl Migrate {
             .with_target(false)
             .without_time()
             .init();
-        super::exit_with(self.copy())
+        exit_with(self.copy())
     }
 
     fn copy(&self) -> Result<(), String> {
         let window_secs = self.window.secs()?;
         let (index, _) = disk::read_offline(&self.directory, window_secs, SystemClock.now_ms())?;
         let runtime = control_runtime()?;
-        let store =
-            runtime.block_on(ValkeyStore::connect(&self.valkey, window_secs, CONNECT_PATIENCE))?;
+        let store = runtime.block_on(ValkeyStore::connect(
+            &self.valkey.to_config(),
+            window_secs,
+            CONNECT_TIMEOUT,
+        ))?;
 
         let total = index.usage().entries as u64;
         let (progress, mut copied) = (ProgressBar::new(total), 0);
-        let mut send = |group: &mut Vec<Part>| {
-            let calls = try_join_all(group.iter().map(|part| restore(&store, part)));
+        let mut send = |group: &mut Vec<Chunk>| {
+            let calls = try_join_all(group.iter().map(|chunk| restore(&store, chunk)));
             let counts = runtime.block_on(calls).map_err(|cause| {
                 let done = progress.position();
                 format!("stopped after {done} of {total} entries; it is safe to run again: {cause}")
@@ -77,7 +82,7 @@ impl Migrate {
             Ok::<_, String>(())
         };
         let mut group = Vec::new();
-        index.copy_out(&SystemClock, |scope, entries| {
+        index.for_each_live(&SystemClock, |scope, entries| {
             group.push((scope.clone(), entries));
             let is_full = group.len() >= GROUP_CALLS || entry_count(&group) >= GROUP_ENTRIES;
             if is_full { send(&mut group) } else { Ok(()) }
@@ -93,17 +98,17 @@ impl Migrate {
     }
 }
 
-fn entry_count(group: &[Part]) -> usize {
+fn entry_count(group: &[Chunk]) -> usize {
     group.iter().map(|(_, entries)| entries.len()).sum()
 }
 
-async fn restore(store: &ValkeyStore, (scope, entries): &Part) -> Result<usize, String> {
+async fn restore(store: &ValkeyStore, (scope, entries): &Chunk) -> Result<usize, String> {
     let started = Instant::now();
     loop {
         match store.restore(scope, entries.clone()).await {
             Err(error)
                 if error.reason.kind() == ErrorKind::Unavailable
-                    && started.elapsed() < OUTAGE_PATIENCE =>
+                    && started.elapsed() < OUTAGE_TIMEOUT =>
             {
                 tokio::time::sleep(RETRY_PAUSE).await;
             }

@@ -1,11 +1,15 @@
 //! The command line.
 
 mod completions;
+mod exit;
 mod files;
 mod inspect;
+mod logging;
 mod migrate;
 mod remote;
 mod serve;
+mod store_args;
+mod values;
 
 use std::process::ExitCode;
 
@@ -50,15 +54,14 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// Ends a subcommand that either works or fails with one line.
-fn exit_with(result: Result<(), String>) -> ExitCode {
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(cause) => {
-            eprintln!("error: {cause}");
-            ExitCode::FAILURE
-        }
-    }
+/// The settings that these flags of `serve` stand for, ignoring their variables.
+#[cfg(feature = "testing")]
+pub fn serve_config(flags: &[String]) -> Result<crate::server::config::Config, String> {
+    let parser = <serve::Serve as clap::Args>::augment_args(clap::Command::new("serve"));
+    let parser = parser.no_binary_name(true).args_override_self(true).mut_args(|it| it.env(None));
+    let parsed =
+        parser.try_get_matches_from(flags).and_then(|it| serve::Serve::from_arg_matches(&it));
+    parsed.map_err(|error| error.to_string())?.into_config()
 }
 
 /// Compose files and charts set a variable to nothing when they mean to leave it unset.

@@ -1,19 +1,242 @@
-//! `dedup-oracle serve`.
+//! `dedup-oracle serve`: its flags, and the server's settings that they stand for.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
+use super::exit::exit_with;
+use super::logging::LogArgs;
+use super::store_args::{ServerWindowArgs, ValkeyArgs};
+use super::values;
 use crate::server;
+use crate::server::config::{Config, ConnectionConfig, SecurityConfig, StoreConfig};
+use crate::service::Mode;
+use crate::store::local::disk::Fsync;
+use crate::store::local::index::Limits;
+
+/// A worker keeps a few megabytes whatever its load, and a container's memory limit does not grow
+/// with its node's cores. The chart's formula allows for this many.
+const MAX_DEFAULT_WORKERS: usize = 8;
 
 /// Run the server
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  dedup-oracle serve --data-dir ./oracle-data --window 7d")]
 pub struct Serve {
+    /// Where to serve gRPC. Beyond loopback it needs a token, client certificates or --no-auth
+    #[arg(
+        long,
+        env = "DEDUP_ORACLE_LISTEN",
+        value_name = "HOST:PORT",
+        default_value = "127.0.0.1:50051"
+    )]
+    listen: String,
+
+    /// Where to serve /metrics, /livez, /readyz and gRPC health, in plaintext
+    #[arg(long, env = "DEDUP_ORACLE_ADMIN_LISTEN", value_name = "HOST:PORT")]
+    admin_listen: Option<String>,
+
     #[command(flatten)]
-    config: server::Config,
+    window: ServerWindowArgs,
+
+    /// How to act on verdicts [default: off if MOS_DEDUP_ENABLED=0, or enforce]
+    #[arg(long, env = "DEDUP_ORACLE_MODE", ignore_case = true)]
+    mode: Option<ModeFlag>,
+
+    /// Threads that serve calls [default: one for each core, up to 8]
+    #[arg(long, env = "DEDUP_ORACLE_WORKERS", value_name = "COUNT", value_parser = values::workers)]
+    workers: Option<usize>,
+
+    #[command(flatten, next_help_heading = "Capacity")]
+    capacity: CapacityArgs,
+
+    #[command(flatten, next_help_heading = "Disk")]
+    disk: DiskArgs,
+
+    #[command(flatten, next_help_heading = "Valkey")]
+    valkey: ValkeyArgs,
+
+    #[command(flatten, next_help_heading = "Security")]
+    security: SecurityArgs,
+
+    #[command(flatten, next_help_heading = "Connections")]
+    connections: ConnectionArgs,
+
+    #[command(flatten, next_help_heading = "Logs")]
+    logs: LogArgs,
+}
+
+#[derive(clap::Args)]
+struct DiskArgs {
+    /// Keep entries in this directory, so that they survive a restart [default: memory only]
+    #[arg(long, env = "DEDUP_ORACLE_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+
+    /// What must be on disk before a call is answered
+    #[arg(long, env = "DEDUP_ORACLE_FSYNC", default_value = "always", ignore_case = true)]
+    fsync: FsyncFlag,
+
+    /// How often to write a snapshot and start a new log. A large log triggers one sooner
+    #[arg(long, env = "DEDUP_ORACLE_SNAPSHOT_INTERVAL", value_name = "DURATION", default_value = "15m", value_parser = values::positive_duration)]
+    snapshot_interval: Duration,
+}
+
+#[derive(clap::Args)]
+struct CapacityArgs {
+    /// The most entries (records and holds) to keep in total
+    #[arg(long, env = "DEDUP_ORACLE_MAX_ENTRIES", value_name = "COUNT", default_value = "5000000", value_parser = values::count)]
+    max_entries: u64,
+
+    /// The most entries to keep for one user in one namespace
+    #[arg(long, env = "DEDUP_ORACLE_MAX_ENTRIES_PER_USER", value_name = "COUNT", default_value = "1000000", value_parser = values::entries_per_user)]
+    max_entries_per_user: u64,
+
+    /// The most users to keep entries for. A user counts once for each namespace
+    #[arg(long, env = "DEDUP_ORACLE_MAX_USERS", value_name = "COUNT", default_value = "100000", value_parser = values::count)]
+    max_users: u64,
+
+    /// The most bytes of receipts to keep in total
+    #[arg(long, env = "DEDUP_ORACLE_MAX_RECEIPT_BYTES", value_name = "SIZE", default_value = "64MiB", value_parser = values::size)]
+    max_receipt_bytes: u64,
+}
+
+#[derive(clap::Args)]
+struct SecurityArgs {
+    /// A bearer token that may do everything. Prefer the variable: other users can read flags
+    #[arg(long, env = "DEDUP_ORACLE_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+
+    /// A JSON list of tokens, each limited to its namespaces; reloaded when it changes
+    #[arg(long, env = "DEDUP_ORACLE_TOKENS_FILE", value_name = "FILE")]
+    tokens_file: Option<PathBuf>,
+
+    /// Let anyone who can reach --listen call the oracle
+    #[arg(long, env = "DEDUP_ORACLE_NO_AUTH", value_parser = values::switch)]
+    no_auth: bool,
+
+    /// The server's certificate chain, in PEM; reloaded when it changes
+    #[arg(long, env = "DEDUP_ORACLE_TLS_CERT", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+
+    /// The private key of --tls-cert, in PEM; reloaded when it changes
+    #[arg(long, env = "DEDUP_ORACLE_TLS_KEY", value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+
+    /// Require client certificates that these CAs signed; reloaded when it changes
+    #[arg(long, env = "DEDUP_ORACLE_TLS_CLIENT_CA", value_name = "FILE")]
+    tls_client_ca: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct ConnectionArgs {
+    /// The most connections to keep open on --listen
+    #[arg(long, env = "DEDUP_ORACLE_MAX_CONNECTIONS", value_name = "COUNT", default_value = "512", value_parser = values::count)]
+    max_connections: u64,
+
+    /// Memory for requests and replies in flight, at least 32MiB. Calls beyond it are refused as OVERLOADED
+    #[arg(long, env = "DEDUP_ORACLE_MAX_INFLIGHT_BYTES", value_name = "SIZE", default_value = "64MiB", value_parser = values::inflight_size)]
+    max_inflight_bytes: u64,
+
+    /// How long a request, or a new connection's first call, may take to arrive
+    #[arg(long, env = "DEDUP_ORACLE_REQUEST_TIMEOUT", value_name = "DURATION", default_value = "10s", value_parser = values::positive_duration)]
+    request_timeout: Duration,
+
+    /// How long a connection or a stream may be idle
+    #[arg(long, env = "DEDUP_ORACLE_IDLE_TIMEOUT", value_name = "DURATION", default_value = "10m", value_parser = values::positive_duration)]
+    idle_timeout: Duration,
+
+    /// Ask clients to reconnect after about this long, so that they spread over new replicas
+    #[arg(long, env = "DEDUP_ORACLE_MAX_CONNECTION_AGE", value_name = "DURATION", value_parser = values::positive_duration)]
+    max_connection_age: Option<Duration>,
+
+    /// How long to go on serving after SIGTERM, while reporting not ready
+    #[arg(long, env = "DEDUP_ORACLE_DRAIN_DELAY", value_name = "DURATION", default_value = "0s", value_parser = values::duration)]
+    drain_delay: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum ModeFlag {
+    /// Tell writers to drop duplicates
+    Enforce,
+    /// Record and count duplicates, but tell writers to keep everything
+    Shadow,
+    /// Treat every item as new and record nothing; removals still work
+    Off,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FsyncFlag {
+    /// Sync every change before answering
+    Always,
+    /// Sync removals before answering, and other changes within a second
+    Interval,
 }
 
 impl Serve {
     pub fn run(self) -> ExitCode {
-        super::exit_with(server::run(self.config))
+        self.logs.start_logging();
+        exit_with(self.into_config().and_then(server::run))
+    }
+
+    pub fn into_config(self) -> Result<Config, String> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let Self { capacity, security, connections, .. } = self;
+        Ok(Config {
+            listen: self.listen,
+            admin_listen: self.admin_listen,
+            workers: self.workers.unwrap_or(cores.min(MAX_DEFAULT_WORKERS)),
+            window_secs: self.window.secs()?,
+            mode: mode(self.mode)?,
+            limits: Limits {
+                entries: capacity.max_entries,
+                entries_per_user: capacity.max_entries_per_user,
+                users: capacity.max_users,
+                receipt_bytes: capacity.max_receipt_bytes,
+            },
+            store: store(self.disk, &self.valkey)?,
+            security: SecurityConfig {
+                token: security.token,
+                tokens_file: security.tokens_file,
+                no_auth: security.no_auth,
+                tls_cert: security.tls_cert,
+                tls_key: security.tls_key,
+                tls_client_ca: security.tls_client_ca,
+            },
+            connections: ConnectionConfig {
+                max_connections: connections.max_connections,
+                max_inflight_bytes: connections.max_inflight_bytes,
+                request_timeout: connections.request_timeout,
+                idle_timeout: connections.idle_timeout,
+                max_connection_age: connections.max_connection_age,
+                drain_delay: connections.drain_delay,
+            },
+        })
+    }
+}
+
+fn mode(flag: Option<ModeFlag>) -> Result<Mode, String> {
+    let is_enabled = values::variable("MOS_DEDUP_ENABLED", values::switch)?.unwrap_or(true);
+    if !is_enabled && flag.is_some_and(|flag| flag != ModeFlag::Off) {
+        tracing::warn!("--mode overrides MOS_DEDUP_ENABLED");
+    }
+    Ok(match flag {
+        None if is_enabled => Mode::Enforce,
+        Some(ModeFlag::Enforce) => Mode::Enforce,
+        Some(ModeFlag::Shadow) => Mode::Shadow,
+        None | Some(ModeFlag::Off) => Mode::Off,
+    })
+}
+
+fn store(disk: DiskArgs, valkey: &ValkeyArgs) -> Result<StoreConfig, String> {
+    let DiskArgs { data_dir, fsync, snapshot_interval } = disk;
+    let fsync = match fsync {
+        FsyncFlag::Always => Fsync::Always,
+        FsyncFlag::Interval => Fsync::Interval,
+    };
+    let valkey = valkey.to_config();
+    match (data_dir, valkey.urls.is_empty()) {
+        (None, true) => Ok(StoreConfig::Memory),
+        (Some(path), true) => Ok(StoreConfig::Disk { path, fsync, snapshot_interval }),
+        (None, false) => Ok(StoreConfig::Valkey(valkey)),
+        (Some(_), false) => Err("--data-dir and --valkey-url exclude each other".into()),
     }
 }

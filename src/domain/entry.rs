@@ -7,7 +7,7 @@ use super::Owner;
 /// How long a reservation owns a record after recording or committing it.
 pub const OWNERSHIP_SECS: u32 = 120;
 /// An entry dated further ahead than this came from a wrong clock, and is absent.
-pub const MAX_AHEAD_SECS: u32 = 60;
+pub const MAX_CLOCK_SKEW_SECS: u32 = 60;
 
 /// What the first writer left for later ones. Never empty: that is `None`.
 pub type Receipt = Arc<str>;
@@ -27,12 +27,12 @@ pub struct Stamp {
     /// When it was recorded, or its lease last renewed, in Unix seconds rounded down.
     pub time_secs: u32,
     /// How far its writer has come.
-    pub phase: Phase,
+    pub state: State,
 }
 
 /// How far an entry's writer has come.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Phase {
+pub enum State {
     /// Reserved with a lease.
     Held {
         /// The holder.
@@ -45,58 +45,61 @@ pub enum Phase {
     /// Recorded by a commit, which its owner may repeat.
     Committed(Owner),
     /// Recorded, and nobody's.
-    Settled,
+    Unowned,
 }
 
 /// The time of a call, and the window that it looks back over.
 #[derive(Clone, Copy, Debug)]
-pub struct Moment {
+pub struct AsOf {
     /// Unix milliseconds.
     pub now_ms: u64,
     /// The window's length.
     pub window_secs: u32,
 }
 
-impl Moment {
+impl AsOf {
     /// Unix seconds, rounded down.
     pub fn now_secs(self) -> u32 {
         u32::try_from(self.now_ms / 1000).unwrap_or(u32::MAX)
     }
 
     /// Whether `time_secs` is too far ahead to be believed.
-    pub fn is_ahead(self, time_secs: u32) -> bool {
-        time_secs > self.now_secs().saturating_add(MAX_AHEAD_SECS)
+    pub fn is_in_future(self, time_secs: u32) -> bool {
+        time_secs > self.now_secs().saturating_add(MAX_CLOCK_SKEW_SECS)
     }
 }
 
 impl Stamp {
     /// Whether this is a hold, live or not.
     pub fn is_hold(self) -> bool {
-        matches!(self.phase, Phase::Held { .. })
+        matches!(self.state, State::Held { .. })
     }
 
     /// The first millisecond at which the entry is absent.
     pub fn end_ms(self, window_secs: u32) -> u64 {
-        let life_ms = match self.phase {
-            Phase::Held { lease_ms, .. } => u64::from(lease_ms),
+        let life_ms = match self.state {
+            State::Held { lease_ms, .. } => u64::from(lease_ms),
             _ => u64::from(window_secs) * 1000,
         };
         u64::from(self.time_secs) * 1000 + life_ms
     }
 
     /// The first millisecond at which a record is nobody's. A hold is owned all its life.
-    pub fn settles_ms(self) -> Option<u64> {
+    pub fn ownership_end_ms(self) -> Option<u64> {
         // The extra second makes up for the rounding of `time_secs`.
-        matches!(self.phase, Phase::Uncommitted(_) | Phase::Committed(_))
+        matches!(self.state, State::Uncommitted(_) | State::Committed(_))
             .then(|| (u64::from(self.time_secs) + u64::from(OWNERSHIP_SECS) + 1) * 1000)
     }
 
     /// The stamp as it counts at `at`: `None` if absent, and settled once ownership has lapsed.
-    pub fn as_of(self, at: Moment) -> Option<Self> {
-        if at.now_ms >= self.end_ms(at.window_secs) || at.is_ahead(self.time_secs) {
+    pub fn as_of(self, at: AsOf) -> Option<Self> {
+        if at.now_ms >= self.end_ms(at.window_secs) || at.is_in_future(self.time_secs) {
             None
-        } else if self.settles_ms().is_some_and(|settles_ms| at.now_ms >= settles_ms) {
-            Some(Self { phase: Phase::Settled, ..self })
+        } else if self
+            .ownership_end_ms()
+            .is_some_and(|ownership_end_ms| at.now_ms >= ownership_end_ms)
+        {
+            Some(Self { state: State::Unowned, ..self })
         } else {
             Some(self)
         }

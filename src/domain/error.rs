@@ -1,6 +1,6 @@
 //! Why a call failed.
 
-use super::{ImportedRecord, MAX_AHEAD_SECS, Moment};
+use super::{AsOf, ImportedRecord, MAX_CLOCK_SKEW_SECS};
 
 /// The result of a call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -16,19 +16,32 @@ pub struct Error {
 }
 
 impl Error {
+    /// The error for bytes that are not a request.
+    #[cold]
+    pub fn malformed(cause: impl std::fmt::Display) -> Self {
+        Reason::RequestMalformed.because(format!("the request is malformed: {cause}"))
+    }
+
+    /// The error that ends streams at shutdown.
+    pub fn shutting_down() -> Self {
+        Reason::ShuttingDown.because("the server is shutting down")
+    }
+
     /// Refuses an import that has a record dated too far ahead of `at`.
-    pub fn if_ahead(records: &[ImportedRecord], at: Moment) -> Result<()> {
-        match records.iter().find(|record| at.is_ahead(record.time_secs)) {
-            Some(record) => Err(Self::record_ahead(record.index, record.time_secs, at.now_secs())),
+    pub fn check_record_times(records: &[ImportedRecord], at: AsOf) -> Result<()> {
+        match records.iter().find(|record| at.is_in_future(record.time_secs)) {
+            Some(record) => {
+                Err(Self::record_in_future(record.index, record.time_secs, at.now_secs()))
+            }
             None => Ok(()),
         }
     }
 
     /// The error for an imported record that is dated ahead of the store's clock.
-    pub fn record_ahead(index: usize, time_secs: u32, now_secs: u32) -> Self {
+    pub fn record_in_future(index: usize, time_secs: u32, now_secs: u32) -> Self {
         Reason::RecordTimeInvalid.because(format!(
             "records[{index}].record_time is {} s ahead of the store's clock; \
-             at most {MAX_AHEAD_SECS} s is allowed",
+             at most {MAX_CLOCK_SKEW_SECS} s is allowed",
             time_secs.saturating_sub(now_secs)
         ))
     }
@@ -43,6 +56,8 @@ pub enum ErrorKind {
     Exhausted,
     /// Try again. The call may have applied.
     Unavailable,
+    /// The caller's deadline has passed. The call may have applied.
+    DeadlineExceeded,
     /// The caller is unknown.
     Unauthenticated,
     /// The caller may not do this.
@@ -99,6 +114,8 @@ reasons! {
         Overloaded "OVERLOADED",
         RequestTimeout "REQUEST_TIMEOUT",
         ShuttingDown "SHUTTING_DOWN";
+    DeadlineExceeded:
+        DeadlineExceeded "DEADLINE_EXCEEDED";
     Unauthenticated:
         TokenMissing "TOKEN_MISSING",
         TokenInvalid "TOKEN_INVALID";

@@ -1,16 +1,28 @@
 //! Plain types that every layer shares. Nothing here knows of tokio or tonic.
 
-mod call;
+#[cfg(feature = "server")]
+pub mod clock;
+#[cfg(feature = "server")]
 mod entry;
+#[cfg(feature = "server")]
 mod error;
+#[cfg(feature = "server")]
 mod key;
+#[cfg_attr(not(feature = "server"), allow(dead_code))]
 pub mod limits;
+#[cfg(feature = "server")]
+mod query;
+#[cfg(feature = "server")]
 mod scope;
 
-pub use call::{
-    CommitOutcome, Finding, Findings, ImportedRecord, Item, Lookup, Original, Reservation, Verdict,
+#[cfg(feature = "server")]
+pub use self::{
+    entry::{AsOf, Entry, MAX_CLOCK_SKEW_SECS, Receipt, Stamp, State},
+    error::{Error, ErrorKind, Reason, Result},
+    key::{Key, Owner, sha1},
+    query::{
+        CommitOutcome, ImportedRecord, Item, KeyStatus, KeyStatuses, Original, Query, Reserver,
+        Verdict,
+    },
+    scope::{Scope, ScopeFilter},
 };
-pub use entry::{Entry, MAX_AHEAD_SECS, Moment, Phase, Receipt, Stamp};
-pub use error::{Error, ErrorKind, Reason, Result};
-pub use key::{Key, Owner, sha1};
-pub use scope::{Scope, Selection};

@@ -11,14 +11,14 @@ pub struct Scope {
 
 /// A set of scopes. `None` stands for all.
 #[derive(Clone, Debug, Default)]
-pub struct Selection {
+pub struct ScopeFilter {
     /// One user, or all.
     pub user: Option<String>,
     /// One namespace, or all.
     pub namespace: Option<String>,
 }
 
-impl Selection {
+impl ScopeFilter {
     /// Whether `scope` is in the set.
     pub fn contains(&self, scope: &Scope) -> bool {
         self.user.as_ref().is_none_or(|user| *user == scope.user)

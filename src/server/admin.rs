@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
@@ -16,8 +15,9 @@ use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tonic::body::Body;
 
-use super::workers::{Newest, next_socket};
-use crate::grpc::{HEALTH_PATH, Peer, Response, Standard};
+use super::health::Health;
+use super::layers::{HttpResponse, HttpService};
+use super::listener::{self, BoundedTasks};
 
 const MAX_CONNECTIONS: usize = 64;
 const MAX_STREAMS: u32 = 8;
@@ -28,8 +28,7 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 
 pub struct Admin {
     pub registry: Registry,
-    pub health: Standard,
-    pub is_ready: Arc<AtomicBool>,
+    pub health: Health,
 }
 
 impl Admin {
@@ -43,27 +42,27 @@ impl Admin {
             .http2()
             .max_concurrent_streams(MAX_STREAMS)
             .initial_connection_window_size(BUFFER_BYTES);
-        let mut connections = Newest::new(MAX_CONNECTIONS);
+        let mut connections = BoundedTasks::new(MAX_CONNECTIONS);
         loop {
-            let socket = next_socket(&listener).await;
+            let socket = listener::accept(&listener).await;
             let _ = socket.set_nodelay(true);
             let admin = self.clone();
-            let requests = service_fn(move |request| admin.clone().answer(request));
+            let requests = service_fn(move |request| admin.clone().handle(request));
             let connection = builder.serve_connection(TokioIo::new(socket), requests);
             connections.add(tokio::spawn(connection.into_owned()));
         }
     }
 
-    async fn answer(
+    async fn handle(
         self: Arc<Self>,
         request: http::Request<Incoming>,
-    ) -> Result<Response, Infallible> {
+    ) -> Result<HttpResponse, Infallible> {
         Ok(match request.uri().path() {
-            path if path.starts_with(HEALTH_PATH) => {
-                self.health.serve(Peer::new(false).open_call(), request).await
+            path if path.starts_with("/grpc.health.v1.Health/") => {
+                self.health.server().run(request.map(Body::new)).await
             }
             "/livez" => text(StatusCode::OK, PLAIN_TEXT, "alive\n"),
-            "/readyz" if self.is_ready.load(Relaxed) => text(StatusCode::OK, PLAIN_TEXT, "ready\n"),
+            "/readyz" if self.health.is_ready() => text(StatusCode::OK, PLAIN_TEXT, "ready\n"),
             "/readyz" => text(StatusCode::SERVICE_UNAVAILABLE, PLAIN_TEXT, "not ready\n"),
             "/metrics" => {
                 let mut metrics = String::new();
@@ -79,8 +78,8 @@ impl Admin {
     }
 }
 
-fn text(status: StatusCode, content_type: &'static str, body: impl Into<String>) -> Response {
-    let mut response = Response::new(Body::new(body.into()));
+fn text(status: StatusCode, content_type: &'static str, body: impl Into<String>) -> HttpResponse {
+    let mut response = HttpResponse::new(Body::new(body.into()));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response

@@ -1,172 +1,147 @@
-//! One gRPC connection: its handshake, its HTTP/2 limits, and when to close it.
+//! One connection to the main port: its TLS handshake, its HTTP/2 settings, and when to close it.
+//!
+//! It runs hyper itself, as tonic's `transport::Server` does. That one cannot close an idle
+//! connection or one whose certificate is no longer trusted, and takes no executor.
 
-use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use bytes::Bytes;
-use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
-use h2::server::{Builder, Connection};
-use h2::{Ping, PingPong};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tonic::body::Body;
 
-use super::config::Connections;
-use super::exchange::{Exchange, exchange};
-use super::paced::{Paced, Turn};
-use super::tls::{Tls, Trust};
-use crate::grpc::{Peer, Service};
+use super::budget::MemoryBudget;
+use super::config::ConnectionConfig;
+use super::executor::CallExecutor;
+use super::layers::Arrival;
+use super::routes::Routes;
+use super::tls::{Tls, TlsSession};
+use super::yielding::yielding;
 
 const MAX_STREAMS: u32 = 256;
 const MAX_HEADER_BYTES: u32 = 16 << 10;
-/// What a peer may send ahead of our reading. A stalled stream leaves half for the other calls.
-const CONNECTION_WINDOW_BYTES: u32 = 256 << 10;
-const STREAM_WINDOW_BYTES: u32 = CONNECTION_WINDOW_BYTES / 2;
-/// h2's records of unread frames. It covers one turn of [`Paced`] in the smallest requests.
-const FRAME_RECORD_BYTES: usize = 768 << 10;
+/// What a client may send on one call ahead of our reading.
+const STREAM_WINDOW_BYTES: u32 = 128 << 10;
+/// h2 closes a connection whose unread small frames, at 256 bytes each, pass half of this. It lets
+/// a stream fill its window with the smallest requests, one to a frame.
+const CONNECTION_WINDOW_BYTES: u32 = 8 << 20;
 const SEND_BUFFER_BYTES: usize = 64 << 10;
 /// Pings find peers that vanished with calls open.
 const PING_INTERVAL: Duration = Duration::from_secs(60);
 const PING_TIMEOUT: Duration = Duration::from_secs(20);
-/// Time enough for a health check, or to be told of the overload.
-const SURPLUS_LIFE: Duration = Duration::from_secs(2);
+/// For a connection past the limit: time enough for a health check, or to be told of the overload.
+const OVER_LIMIT_LIFETIME: Duration = Duration::from_secs(2);
 
 /// What every connection needs.
 pub struct Endpoint {
-    pub service: Arc<Service>,
+    pub routes: Routes,
     pub tls: Option<Tls>,
-    pub settings: Connections,
+    pub config: ConnectionConfig,
+    pub budget: Arc<MemoryBudget>,
+    /// Cancelled when connections must take no more calls.
+    pub shutdown: CancellationToken,
 }
 
 impl Endpoint {
-    pub async fn serve(&self, socket: std::net::TcpStream, is_surplus: bool) {
-        let serving = self.shake_hands(socket, Peer::new(is_surplus));
-        let life = if is_surplus { SURPLUS_LIFE } else { Duration::MAX };
-        if let Ok(Err(error)) = timeout(life, serving).await {
+    pub async fn serve(self: Arc<Self>, socket: std::net::TcpStream, is_over_limit: bool) {
+        let lifetime = if is_over_limit { OVER_LIMIT_LIFETIME } else { Duration::MAX };
+        if let Ok(Err(error)) = timeout(lifetime, self.handshake(socket, is_over_limit)).await {
             tracing::debug!(%error, "connection failed");
         }
     }
 
-    async fn shake_hands(&self, socket: std::net::TcpStream, peer: Arc<Peer>) -> io::Result<()> {
+    async fn handshake(&self, socket: std::net::TcpStream, is_over_limit: bool) -> io::Result<()> {
         socket.set_nodelay(true)?;
-        let socket = TcpStream::from_std(socket)?;
-        let Some(tls) = &self.tls else { return self.serve_http2(socket, peer, None).await };
-        let (socket, trust) = self.in_time(Trust::establish(tls, socket)).await??;
-        self.serve_http2(socket, peer, Some(trust)).await
+        let (peer, socket) = (socket.peer_addr()?, yielding(TcpStream::from_std(socket)?));
+        let Some(tls) = &self.tls else {
+            return self.serve_http(socket, None, is_over_limit).await;
+        };
+        let handshake = timeout(self.config.request_timeout, TlsSession::accept(tls, socket, peer));
+        let Some(accepted) = self.shutdown.run_until_cancelled(handshake).await else {
+            return Ok(());
+        };
+        let (socket, session) = accepted??;
+        self.serve_http(socket, Some(session), is_over_limit).await
     }
 
-    /// Gives up on a handshake that takes too long, or would hold up the shutdown.
-    async fn in_time<T>(&self, handshake: impl Future<Output = T>) -> io::Result<T> {
-        tokio::select! {
-            biased;
-            result = timeout(self.settings.request_timeout, handshake) => Ok(result?),
-            () = self.service.closing.cancelled() => Err(io::ErrorKind::ConnectionAborted.into()),
-        }
-    }
-
-    async fn serve_http2(
+    async fn serve_http(
         &self,
-        socket: impl AsyncRead + AsyncWrite + Unpin,
-        peer: Arc<Peer>,
-        mut trust: Option<Trust>,
+        socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        mut session: Option<TlsSession>,
+        is_over_limit: bool,
     ) -> io::Result<()> {
-        let Connections { request_timeout, idle_timeout, max_connection_age, .. } = self.settings;
-        let turn = Turn::default();
-        let handshake = builder().handshake(Paced { socket, turn: &turn });
-        let mut connection = self.in_time(handshake).await?.map_err(io::Error::other)?;
-        let mut vanished = pin!(until_unanswered(connection.ping_pong()));
+        let ConnectionConfig { request_timeout, idle_timeout, max_connection_age, .. } =
+            self.config;
+        let executor = CallExecutor::new(self.budget.clone(), request_timeout);
+        let has_called = AtomicBool::new(false);
+        let service = service_fn(|mut request: http::Request<Incoming>| {
+            has_called.store(true, Relaxed);
+            let (time, is_only_call) = (std::time::Instant::now(), executor.open_calls() == 0);
+            request.extensions_mut().insert(Arrival { time, is_over_limit, is_only_call });
+            self.routes.call(request.map(Body::new))
+        });
+        let builder = builder(executor.clone());
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
+
         // The jitter keeps clients that connected together from reconnecting together.
         let age = max_connection_age.map(|age| age.mul_f64(0.9 + fastrand::f64() / 5.0));
-        let mut aged = pin!(sleep(age.unwrap_or(Duration::MAX)));
+        let mut too_old = pin!(sleep(age.unwrap_or(Duration::MAX)));
         // A token of its own, since every wake-up locks it.
-        let mut closing = pin!(self.service.closing.child_token().cancelled_owned());
+        let mut shutdown = pin!(self.shutdown.child_token().cancelled_owned());
         let mut checks = interval_at(Instant::now() + request_timeout, request_timeout);
         checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut waiting = FuturesUnordered::new();
-        let mut last_active = None;
-        let mut has_said_goodbye = false;
+        let (mut last_active, mut has_sent_goaway) = (None, false);
         loop {
             tokio::select! {
                 biased;
-                () = &mut vanished => return Err(io::Error::other("a ping went unanswered")),
-                () = &mut closing, if !has_said_goodbye => {}
-                () = &mut aged, if !has_said_goodbye => {}
+                () = &mut shutdown, if !has_sent_goaway => {}
+                () = &mut too_old, if !has_sent_goaway => {}
                 now = checks.tick() => {
-                    trust.as_mut().map(Trust::confirm).transpose()?;
-                    if peer.was_active() {
+                    session.as_mut().map(TlsSession::verify_again).transpose()?;
+                    if has_called.swap(false, Relaxed) || executor.open_calls() > 0 {
                         last_active = Some(now);
                         continue;
                     }
-                    if has_said_goodbye {
+                    if has_sent_goaway {
                         return Ok(());
                     }
                     if last_active.is_some_and(|then| now - then < idle_timeout) {
                         continue;
                     }
                 }
-                result = poll_fn(|context| {
-                    turn.begin();
-                    self.run_calls(&mut connection, &mut waiting, &peer, context)
-                }) => return result.map_err(io::Error::other),
+                result = &mut connection => return result.map_err(io::Error::other),
             }
-            connection.graceful_shutdown();
-            has_said_goodbye = true;
+            connection.as_mut().graceful_shutdown();
+            has_sent_goaway = true;
             checks.reset();
         }
     }
-
-    /// Drives the connection until it closes. Calls that wait stay in its task, so that all which
-    /// one sync sets free share a write. With a task each, each would get a write of its own.
-    fn run_calls(
-        &self,
-        connection: &mut Connection<impl AsyncRead + AsyncWrite + Unpin, Bytes>,
-        waiting: &mut FuturesUnordered<Exchange>,
-        peer: &Arc<Peer>,
-        context: &mut Context<'_>,
-    ) -> Poll<Result<(), h2::Error>> {
-        // Accepting also flushes, so replies share a write only if all are accepted first.
-        let mut calls = Vec::new();
-        while let Poll::Ready(accepted) = connection.poll_accept(context) {
-            let Some((request, responder)) = accepted.transpose()? else {
-                return Poll::Ready(Ok(()));
-            };
-            calls.push(exchange(self.service.clone(), peer.clone(), request, responder));
-        }
-        for mut call in calls {
-            if (&mut call).now_or_never().is_none() {
-                waiting.push(call);
-            }
-        }
-        while let Poll::Ready(Some(_)) = waiting.poll_next_unpin(context) {}
-        Poll::Pending
-    }
 }
 
-async fn until_unanswered(mut pings: Option<PingPong>) {
-    while let Some(pings) = &mut pings {
-        sleep(PING_INTERVAL).await;
-        if timeout(PING_TIMEOUT, pings.ping(Ping::opaque())).await.is_err() {
-            return;
-        }
-    }
-    std::future::pending().await
-}
-
-fn builder() -> Builder {
-    let mut builder = Builder::new();
+fn builder(executor: CallExecutor) -> Builder<CallExecutor> {
+    let mut builder = Builder::new(executor);
+    builder.http1().max_buf_size(MAX_HEADER_BYTES as usize);
     builder
+        .http2()
+        .timer(TokioTimer::new())
         .max_concurrent_streams(MAX_STREAMS)
         // A client whose deadlines pass during a stall cancels all its calls at once.
         .max_pending_accept_reset_streams(MAX_STREAMS as usize)
         .max_header_list_size(MAX_HEADER_BYTES)
         .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-        .initial_window_size(STREAM_WINDOW_BYTES)
-        .data_frame_budget(FRAME_RECORD_BYTES)
-        .max_send_buffer_size(SEND_BUFFER_BYTES);
+        .initial_stream_window_size(STREAM_WINDOW_BYTES)
+        .max_send_buf_size(SEND_BUFFER_BYTES)
+        .keep_alive_interval(PING_INTERVAL)
+        .keep_alive_timeout(PING_TIMEOUT)
+        .auto_date_header(false);
     builder
 }

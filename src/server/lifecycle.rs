@@ -1,19 +1,20 @@
-//! Loads the store, keeps it up, and shuts down.
+//! The server's life: loading the store, maintaining it, and shutting down.
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
+use super::config::Config;
+use super::health::Health;
 use super::memory::return_memory_forever;
+use super::reload::Reload;
 use super::setup::Server;
-use crate::grpc::Health;
-use crate::oracle::Oracle;
-use crate::reload::Reload;
-use crate::store::local::LocalStore;
+use crate::store::Store;
 
 const READINESS_INTERVAL: Duration = Duration::from_millis(100);
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
@@ -25,63 +26,81 @@ const DISK_GRACE: Duration = Duration::from_millis(5500);
 /// A last snapshot that takes longer is given up. The log has all that it would hold.
 const SNAPSHOT_GRACE: Duration = Duration::from_secs(4);
 
+/// Serves until SIGTERM or SIGINT. An error is one line that names its cause.
+pub fn run(config: Config) -> Result<(), String> {
+    let runtime = control_runtime()?;
+    let result = runtime.block_on(async {
+        let listen_for =
+            |kind| signal(kind).map_err(|error| format!("cannot catch signals: {error}"));
+        let (mut terminate, mut interrupt) =
+            (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
+        // Caught, a file-size limit fails the write as a full disk does, and does not kill.
+        let _file_too_large = listen_for(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+        let stop = async {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+        };
+        Server::set_up(config, None).await?.run(stop).await
+    });
+    // A load or a sweep that is still running has nothing left to save.
+    runtime.shutdown_background();
+    result
+}
+
+/// The runtime for all but gRPC calls: accepting, the admin port, signals and maintenance.
+pub fn control_runtime() -> Result<tokio::runtime::Runtime, String> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|error| format!("cannot start a runtime: {error}"))
+}
+
 impl Server {
     /// Serves until `stop`, and then lets calls in flight finish.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), String> {
-        let Self { oracle, listener, endpoint, workers, health, is_ready, .. } = self;
+        let Self { oracle, listener, endpoint, workers, health, .. } = self;
         tokio::spawn(reload_forever(self.credentials));
-        let keep_store = async {
-            let store = self.storage.open().await?;
-            oracle.attach(store.clone());
-            if let Some(local) = store.as_local().filter(|_| self.sweeps_in_background) {
-                tokio::spawn(repeat(local.clone(), SWEEP_INTERVAL, LocalStore::sweep));
-                tokio::spawn(return_memory_forever(local.clone(), workers.clone()));
+        let mut opened = None;
+        let maintain_store = async {
+            let store = opened.insert(self.store.open.await?);
+            oracle.set_store(store.clone());
+            if self.sweeps_in_background {
+                tokio::spawn(repeat(store.clone(), SWEEP_INTERVAL, |store| store.sweep()));
+                tokio::spawn(return_memory_forever(store.clone(), workers.clone()));
             }
-            if let Some(local) = store.as_local().filter(|local| local.disk().is_some()) {
-                tokio::spawn(repeat(
-                    local.clone(),
-                    SNAPSHOT_CHECK_INTERVAL,
-                    LocalStore::snapshot_if_due,
-                ));
-            }
-            report_readiness_forever(&oracle, &health, &is_ready).await
+            tokio::spawn(repeat(store.clone(), SNAPSHOT_CHECK_INTERVAL, |it| it.snapshot_if_due()));
+            report_readiness_forever(&**store, &health).await
         };
         {
             let mut accepting = pin!(workers.accept(listener, endpoint.clone()));
             tokio::select! {
                 () = &mut accepting => {}
-                failure = keep_store => return failure,
+                failure = maintain_store => return failure,
                 () = stop => {}
             }
             tracing::info!("shutting down");
-            is_ready.store(false, Relaxed);
             health.set_ready(false).await;
-            let _ = timeout(endpoint.settings.drain_delay, accepting).await;
+            let _ = timeout(endpoint.config.drain_delay, accepting).await;
         }
-        endpoint.service.closing.cancel();
-        health.end_watches().await;
+        endpoint.shutdown.cancel();
         if timeout(CALLS_GRACE, workers.drained()).await.is_err() {
             tracing::warn!(
                 connections = workers.connections(),
                 "cutting connections that stay open"
             );
         }
-        if let Some(local) = oracle.local_store() {
-            close(local.clone()).await?;
+        if let Some(store) = opened {
+            close(store).await?;
         }
         tracing::info!("stopped");
         Ok(())
     }
 }
 
-async fn report_readiness_forever(
-    oracle: &Oracle,
-    health: &Health,
-    reported: &AtomicBool,
-) -> Result<(), String> {
+async fn report_readiness_forever(store: &dyn Store, health: &Health) -> Result<(), String> {
     loop {
-        let is_ready = oracle.is_ready();
-        if reported.swap(is_ready, Relaxed) != is_ready {
+        let is_ready = store.is_ready();
+        if health.is_ready() != is_ready {
             health.set_ready(is_ready).await;
             match is_ready {
                 true => tracing::info!("ready"),
@@ -101,17 +120,17 @@ async fn reload_forever(credentials: Vec<Arc<dyn Reload>>) {
     }
 }
 
-/// Runs a blocking chore again and again.
-async fn repeat(store: LocalStore, interval: Duration, chore: fn(&LocalStore)) {
+/// Runs a blocking job again and again.
+async fn repeat(store: Arc<dyn Store>, interval: Duration, job: fn(&dyn Store)) {
     loop {
         let (store, started) = (store.clone(), Instant::now());
-        let _ = spawn_blocking(move || chore(&store)).await;
+        let _ = spawn_blocking(move || job(&*store)).await;
         // After a long round the next is already due.
         sleep(interval.saturating_sub(started.elapsed())).await;
     }
 }
 
-async fn close(store: LocalStore) -> Result<(), String> {
+async fn close(store: Arc<dyn Store>) -> Result<(), String> {
     let deadline = Instant::now() + SNAPSHOT_GRACE;
     match timeout(DISK_GRACE, spawn_blocking(move || store.close(deadline))).await {
         Ok(closed) => closed.map_err(|error| error.to_string())?,

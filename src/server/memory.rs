@@ -8,22 +8,22 @@ use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::workers::Workers;
-use crate::store::local::LocalStore;
+use crate::store::Store;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// New entries that fill a huge page or two.
-const REGROWTH_ENTRIES: i64 = 100_000;
+const REGROWTH_ENTRIES: u64 = 100_000;
 
 /// It acts whenever the index has shrunk by a quarter. The allocator would keep what a sweep frees
 /// until the worker that allocated it needs more.
 ///
 /// Huge pages make lookups faster, but a few bytes in use keep all 2 MiB of one resident. So no
 /// more are made until the index grows again.
-pub async fn return_memory_forever(store: LocalStore, workers: Arc<Workers>) {
+pub async fn return_memory_forever(store: Arc<dyn Store>, workers: Arc<Workers>) {
     let (mut peak, mut trough, mut pause) = (0, 0, None);
     loop {
         sleep(CHECK_INTERVAL).await;
-        let entries = store.index().usage().entries;
+        let entries = store.entries_in_memory();
         (peak, trough) = (entries.max(peak), entries.min(trough));
         if entries < peak / 4 * 3 {
             (peak, trough) = (entries, entries);

@@ -1,52 +1,42 @@
-//! The server process: its settings, its parts, and its life from start-up to shutdown.
+//! The server process: ports, TLS, tower layers and the gRPC face of the service.
+//!
+//! A call goes from [`connection`] through [`routes`] and its [`layers`] to [`grpc`].
 
 mod admin;
-mod config;
+mod budget;
+mod codec;
+mod collector;
+pub mod config;
 mod connection;
-mod exchange;
+mod convert;
+mod executor;
+mod grpc;
+mod health;
+mod layers;
 mod lifecycle;
-mod logging;
+mod listener;
 mod memory;
-mod metrics;
-mod paced;
+mod methods;
+mod reload;
+mod routes;
 mod setup;
+mod status;
 mod storage;
+mod stream;
 mod tls;
-mod values;
+mod tokens;
 mod workers;
+mod yielding;
 
-use rustix::process::Signal;
-use tokio::signal::unix::{SignalKind, signal};
+pub use self::lifecycle::{control_runtime, run};
+#[cfg(feature = "testing")]
+pub use self::{health::Health, setup::Server};
 
-pub use self::config::{Config, Window};
-pub use self::setup::Server;
-
-/// Serves until SIGTERM or SIGINT. An error is one line that names its cause.
-pub fn run(config: Config) -> Result<(), String> {
-    config.logs.start_logging();
-    let runtime = control_runtime()?;
-    let result = runtime.block_on(async {
-        let listen_for =
-            |kind| signal(kind).map_err(|error| format!("cannot catch signals: {error}"));
-        let (mut terminate, mut interrupt) =
-            (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
-        // Caught, a file-size limit fails the write as a full disk does, and does not kill.
-        let _file_too_large = listen_for(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
-        let stop = async {
-            tokio::select! {
-                _ = terminate.recv() => {}
-                _ = interrupt.recv() => {}
-            }
-        };
-        Server::set_up(config, None).await?.run(stop).await
-    });
-    // A load or a sweep that is still running has nothing left to save.
-    runtime.shutdown_background();
-    result
-}
-
-/// The runtime for all but gRPC calls: accepting, the admin port, signals and upkeep.
-pub fn control_runtime() -> Result<tokio::runtime::Runtime, String> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.map_err(|error| format!("cannot start a runtime: {error}"))
+/// Runs all the decoding that is ours on any bytes.
+#[cfg(feature = "testing")]
+pub fn fuzz_request(input: &[u8]) {
+    codec::fuzz_field_count(input);
+    layers::prefix::fuzz_prefixes(input);
+    http::HeaderValue::from_bytes(input).map(|it| layers::deadline::parse_timeout(&it)).ok();
+    layers::metrics::traceparent(input);
 }

@@ -1,11 +1,12 @@
 //! The server's TLS settings, from PEM files, and the clients that they let in.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
@@ -14,21 +15,21 @@ use tokio_rustls::rustls::server::danger::ClientCertVerifier;
 use tokio_rustls::rustls::{Error, InconsistentKeys, RootCertStore, ServerConfig, crypto};
 use tokio_rustls::server::TlsStream;
 
-use super::config::Security;
-use crate::reload::Reloading;
+use super::config::SecurityConfig;
+use super::reload::Reloading;
 
 /// Any peer can make a handshake fail, so few failures are logged.
 const WARNING_GAP: Duration = Duration::from_secs(1);
 
-pub type Tls = Arc<Reloading<Settings>>;
+pub type Tls = Arc<Reloading<TlsSettings>>;
 
-pub struct Settings {
+pub struct TlsSettings {
     acceptor: TlsAcceptor,
     verifier: Arc<dyn ClientCertVerifier>,
     last_warning: Mutex<Option<Instant>>,
 }
 
-impl Settings {
+impl TlsSettings {
     fn may_warn(&self) -> bool {
         let mut last_warning = self.last_warning.lock();
         last_warning.take_if(|then| then.elapsed() >= WARNING_GAP);
@@ -37,18 +38,19 @@ impl Settings {
 }
 
 /// Why a connection was let in: the client's certificates, and the settings that accepted them.
-pub struct Trust {
+pub struct TlsSession {
     tls: Tls,
-    accepted_by: Arc<Settings>,
+    accepted_by: Arc<TlsSettings>,
     chain: Vec<CertificateDer<'static>>,
 }
 
-impl Trust {
-    pub async fn establish(
+impl TlsSession {
+    pub async fn accept<S: AsyncRead + AsyncWrite + Unpin>(
         tls: &Tls,
-        socket: TcpStream,
-    ) -> io::Result<(TlsStream<TcpStream>, Self)> {
-        let (settings, peer) = (tls.current(), socket.peer_addr()?);
+        socket: S,
+        peer: SocketAddr,
+    ) -> io::Result<(TlsStream<S>, Self)> {
+        let settings = tls.current();
         let socket = settings.acceptor.accept(socket).await.inspect_err(|error| {
             // Other kinds are peers that hung up, as a load balancer's port check does.
             if error.kind() == io::ErrorKind::InvalidData && settings.may_warn() {
@@ -59,8 +61,8 @@ impl Trust {
         Ok((socket, Self { tls: tls.clone(), accepted_by: settings, chain }))
     }
 
-    /// Judges the client again after a reload, so that taking a CA out ends its connections too.
-    pub fn confirm(&mut self) -> io::Result<()> {
+    /// Verifies the client again after a reload, so that taking a CA out ends its connections too.
+    pub fn verify_again(&mut self) -> io::Result<()> {
         let settings = self.tls.current();
         if !Arc::ptr_eq(&settings, &self.accepted_by)
             && let Some((leaf, issuers)) = self.chain.split_first()
@@ -74,8 +76,8 @@ impl Trust {
     }
 }
 
-pub fn load(security: &Security) -> Result<Option<Tls>, String> {
-    let Security { tls_cert, tls_key, tls_client_ca, .. } = security.clone();
+pub fn load(security: &SecurityConfig) -> Result<Option<Tls>, String> {
+    let SecurityConfig { tls_cert, tls_key, tls_client_ca, .. } = security.clone();
     let mut sources = match (tls_cert, tls_key) {
         (Some(cert), Some(key)) => vec![("--tls-cert", cert), ("--tls-key", key)],
         (None, None) if tls_client_ca.is_none() => return Ok(None),
@@ -86,7 +88,7 @@ pub fn load(security: &Security) -> Result<Option<Tls>, String> {
     Reloading::load(sources, parse).map(Some)
 }
 
-fn parse(files: &[Vec<u8>]) -> Result<Settings, String> {
+fn parse(files: &[Vec<u8>]) -> Result<TlsSettings, String> {
     // rustls prefers aws-lc for its post-quantum key exchange, but that is a far heavier C build.
     #[allow(deprecated)]
     let provider = Arc::new(crypto::ring::default_provider());
@@ -118,7 +120,7 @@ fn parse(files: &[Vec<u8>]) -> Result<Settings, String> {
             _ => format!("--tls-cert and --tls-key are not a usable pair: {error}"),
         })?;
     config.alpn_protocols = vec![b"h2".to_vec()];
-    Ok(Settings { acceptor: Arc::new(config).into(), verifier, last_warning: Mutex::default() })
+    Ok(TlsSettings { acceptor: Arc::new(config).into(), verifier, last_warning: Mutex::default() })
 }
 
 fn certificates(flag: &str, file: &[u8]) -> Result<Vec<CertificateDer<'static>>, String> {

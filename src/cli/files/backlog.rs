@@ -8,7 +8,7 @@ use super::in_parallel;
 use super::report::BadRows;
 use crate::client::{self, Client, Error};
 use crate::domain::limits::MAX_ITEMS;
-use crate::records::Fault;
+use crate::files::Fault;
 
 const MAX_RECORDS: usize = 1 << 16;
 const MAX_TEXT_BYTES: usize = 8 << 20;

@@ -12,7 +12,7 @@ use super::input::{InputArgs, STANDARD_INPUT};
 use super::output::{self, Selection};
 use crate::cli::remote::{Exit, Failure};
 use crate::client::trim;
-use crate::records::{Item, Record};
+use crate::files::{Item, Record};
 
 /// Copy the first record of each trimmed text, with no server
 #[derive(clap::Args)]

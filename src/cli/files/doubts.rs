@@ -2,7 +2,7 @@
 
 use super::report::warn;
 use crate::client::content_hash;
-use crate::records::{Item, Record};
+use crate::files::{Item, Record};
 
 /// Each sign is mentioned once for an input, and changes nothing.
 pub struct Doubts {

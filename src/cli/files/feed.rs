@@ -8,9 +8,9 @@ use super::doubts::Doubts;
 use super::input::{Input, unreadable};
 use super::report::BadRows;
 use crate::cli::remote::Failure;
-use crate::records::{Content, Fault, Record};
+use crate::files::{Content, Fault, Record};
 
-/// A stretch of the input, as in [`Piece`](crate::records::Piece).
+/// A stretch of the input, as in [`Piece`](crate::files::Piece).
 pub struct Row<T> {
     pub bytes: Vec<u8>,
     pub separator_len: usize,

@@ -16,7 +16,7 @@ use super::{hash_of, in_parallel};
 use crate::cli::remote::{ConnectionArgs, Exit, Failure, WindowArgs};
 use crate::client::{Client, Error, ErrorKind};
 use crate::domain::limits::MAX_LEASE;
-use crate::records::Record;
+use crate::files::Record;
 
 /// The pauses between questions about an item that another writer holds.
 const FIRST_PAUSE: Duration = Duration::from_millis(25);

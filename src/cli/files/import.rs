@@ -17,9 +17,9 @@ use super::totals::Totals;
 use super::user::UserArgs;
 use crate::cli::remote::{ConnectionArgs, Exit, Failure};
 use crate::client::Client;
-use crate::clock::{Clock, SystemClock};
+use crate::domain::clock::{Clock, SystemClock};
 use crate::domain::limits::MAX_RECEIPT_BYTES;
-use crate::records::{Columns, DateOrder, Fault, Need, Record, Role, TimeRules, parse_zone};
+use crate::files::{Columns, DateOrder, Fault, Need, Record, Role, TimeRules, parse_zone};
 
 /// The server refuses a time that is further ahead of its clock.
 const MAX_AHEAD_MS: i64 = 60_000;

@@ -8,7 +8,7 @@ use std::path::Path;
 use encoding_rs::Encoding;
 
 use crate::cli::remote::{Exit, Failure};
-use crate::records::{Columns, Format, Options, Quoting, ReadError, Reader, parse_encoding};
+use crate::files::{Columns, Format, Options, Quoting, ReadError, Reader, parse_encoding};
 
 /// The path that stands for standard input.
 pub const STANDARD_INPUT: &str = "-";

@@ -22,7 +22,7 @@ use futures_util::{StreamExt, stream};
 
 use super::remote::{Failure, block_on};
 use crate::client::content_hash;
-use crate::records::Item;
+use crate::files::Item;
 
 /// A call names one user, so a batch of many users is many calls.
 const MAX_CALLS_AT_ONCE: usize = 32;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::cli::remote::printable;
-use crate::records::Fault;
+use crate::files::Fault;
 
 /// How many rows in a row with one kind of fault get a line each. The rest are given as a range.
 const MAX_LINES_OF_A_RUN: u64 = 20;

@@ -1,7 +1,7 @@
 //! Whose records they are.
 
 use crate::domain::limits::MAX_USER_BYTES;
-use crate::records::{Columns, Fault, Need, Role};
+use crate::files::{Columns, Fault, Need, Role};
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]

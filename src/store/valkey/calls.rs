@@ -6,18 +6,18 @@ use async_trait::async_trait;
 use redis::Value;
 
 use super::ValkeyStore;
-use super::failure::{Failure, parse};
+use super::error::{ValkeyError, parse};
 use super::keys::TableKey;
-use super::link::Command;
-use super::script::Call;
+use super::node::NodeCommand;
+use super::script::ScriptCall;
 use crate::domain::{
-    CommitOutcome, Entry, Error, Finding, ImportedRecord, Item, Key, Lookup, Original, Owner,
-    Phase, Reason, Reservation, Result, Scope, Selection, Stamp,
+    CommitOutcome, Entry, Error, ImportedRecord, Item, Key, KeyStatus, KeyStatuses, Original,
+    Owner, Query, Reason, Reserver, Result, Scope, ScopeFilter, Stamp, State,
 };
 use crate::store::Store;
 
 /// A character for each item, and the rest of the script's reply.
-type Answers = (Vec<u8>, std::vec::IntoIter<Value>);
+type ScriptReply = (Vec<u8>, std::vec::IntoIter<Value>);
 
 impl ValkeyStore {
     /// Stores entries as they are, where Valkey has none, and counts those that it took.
@@ -28,21 +28,25 @@ impl ValkeyStore {
         Ok(self.decide(scope, call).await?.into_iter().filter(|&is_taken| is_taken).count())
     }
 
-    pub(super) fn call<'a>(&self, operation: &'static str) -> Call<'a> {
-        Call {
+    pub(super) fn call<'a>(&self, operation: &'static str) -> ScriptCall<'a> {
+        ScriptCall {
             operation,
             window_secs: self.window_secs,
             limit: self.max_entries_per_user,
             test_now_ms: self.test_clock.as_ref().map_or(0, |clock| clock.now_ms()),
-            waits: self.router.connector.args.waits() && !matches!(operation, "check" | "count"),
-            ..Call::default()
+            waits: self.router.connector.config.waits() && !matches!(operation, "check" | "count"),
+            ..ScriptCall::default()
         }
     }
 
-    pub(super) async fn run(&self, table: &TableKey, call: &Call<'_>) -> Result<Value, Failure> {
+    pub(super) async fn run(
+        &self,
+        table: &TableKey,
+        call: &ScriptCall<'_>,
+    ) -> Result<Value, ValkeyError> {
         let deadline = self.router.deadline();
         let attempt = |is_full| {
-            self.router.run(table.as_str(), deadline, move |lacks_script| Command {
+            self.router.run(table.as_str(), deadline, move |lacks_script| NodeCommand {
                 waits: call.waits,
                 ..call.command(table, is_full, lacks_script).into()
             })
@@ -53,7 +57,11 @@ impl ValkeyStore {
         }
     }
 
-    async fn answer(&self, scope: &Scope, call: Call<'_>) -> Result<Answers, Failure> {
+    async fn answer(
+        &self,
+        scope: &Scope,
+        call: ScriptCall<'_>,
+    ) -> Result<ScriptReply, ValkeyError> {
         let reply = self.run(&self.keys.table(&scope.user, &scope.namespace), &call).await?;
         let mut parts = reply.into_sequence().unwrap_or_default().into_iter();
         match parts.next() {
@@ -62,17 +70,36 @@ impl ValkeyStore {
             {
                 Ok((answers, parts))
             }
-            _ => Err(Failure::garbled()),
+            _ => Err(ValkeyError::unexpected_reply()),
         }
     }
 
-    async fn decide(&self, scope: &Scope, call: Call<'_>) -> Result<Vec<bool>> {
-        self.answer(scope, call).await.map(yes_or_no).map_err(|failure| self.explain(failure, &[]))
+    async fn look_up(&self, query: &Query, call: ScriptCall<'_>) -> Result<KeyStatuses> {
+        let (asked_window_secs, wants_originals) = (query.window_secs, query.include_originals);
+        let call = ScriptCall { asked_window_secs, wants_originals, ..call.with_keys(&query.keys) };
+        let answered = self.answer(&query.scope, call).await;
+        let (answers, mut originals) = answered.map_err(|error| self.to_error(error, &[]))?;
+        let mut next = || originals.next().ok_or_else(ValkeyError::unexpected_reply);
+        let status = |answer| match answer {
+            b'D' if wants_originals => {
+                let (time_secs, receipt): (u32, String) = (parse(next()?)?, parse(next()?)?);
+                let receipt = (!receipt.is_empty()).then(|| receipt.into());
+                Ok(KeyStatus::Duplicate(Original { time_secs, receipt }))
+            }
+            b'D' => Ok(KeyStatus::Duplicate(Original::default())),
+            b'P' => Ok(KeyStatus::Pending),
+            _ => Ok(KeyStatus::New),
+        };
+        answers.into_iter().map(status).collect()
+    }
+
+    async fn decide(&self, scope: &Scope, call: ScriptCall<'_>) -> Result<Vec<bool>> {
+        self.answer(scope, call).await.map(yes_or_no).map_err(|error| self.to_error(error, &[]))
     }
 
     /// Turns the script's own refusals into the contract's errors.
-    fn explain(&self, failure: Failure, records: &[ImportedRecord]) -> Error {
-        let Failure::Refused { code, details } = &failure else { return failure.into() };
+    fn to_error(&self, error: ValkeyError, records: &[ImportedRecord]) -> Error {
+        let ValkeyError::Refused { code, details } = &error else { return error.into() };
         let numbers: Vec<u32> = details.split(' ').filter_map(|word| word.parse().ok()).collect();
         match (code.as_str(), &numbers[..]) {
             ("DEDUP_LIMIT", [added, held]) => Reason::UserEntryLimit.because(format!(
@@ -90,46 +117,26 @@ impl ValkeyStore {
             }
             ("DEDUP_AHEAD", &[at, now_secs]) if (at as usize) < records.len() => {
                 let record = &records[at as usize];
-                Error::record_ahead(record.index, record.time_secs, now_secs)
+                Error::record_in_future(record.index, record.time_secs, now_secs)
             }
-            _ => failure.into(),
+            _ => error.into(),
         }
     }
 }
 
-fn yes_or_no((answers, _): Answers) -> Vec<bool> {
+fn yes_or_no((answers, _): ScriptReply) -> Vec<bool> {
     answers.into_iter().map(|answer| answer == b'1').collect()
 }
 
 #[async_trait]
 impl Store for ValkeyStore {
-    async fn judge(
-        &self,
-        lookup: &Lookup,
-        reservation: Option<Reservation>,
-    ) -> Result<Vec<Finding>> {
-        let call = match reservation {
-            Some(Reservation { owner, lease_ms }) => {
-                Call { caller: owner, lease_ms: lease_ms.unwrap_or(0), ..self.call("reserve") }
-            }
-            None => self.call("check"),
-        };
-        let (asked_window_secs, wants_originals) = (lookup.window_secs, lookup.include_originals);
-        let call = Call { asked_window_secs, wants_originals, ..call.with_keys(&lookup.keys) };
-        let answered = self.answer(&lookup.scope, call).await;
-        let (answers, mut originals) = answered.map_err(|failure| self.explain(failure, &[]))?;
-        let mut next = || originals.next().ok_or_else(Failure::garbled);
-        let finding = |answer| match answer {
-            b'D' if wants_originals => {
-                let (time_secs, receipt): (u32, String) = (parse(next()?)?, parse(next()?)?);
-                let receipt = (!receipt.is_empty()).then(|| receipt.into());
-                Ok(Finding::Duplicate(Original { time_secs, receipt }))
-            }
-            b'D' => Ok(Finding::Duplicate(Original::default())),
-            b'P' => Ok(Finding::Pending),
-            _ => Ok(Finding::New),
-        };
-        answers.into_iter().map(finding).collect()
+    async fn check(&self, query: &Query) -> Result<KeyStatuses> {
+        self.look_up(query, self.call("check")).await
+    }
+
+    async fn reserve(&self, query: &Query, reserver: Reserver) -> Result<KeyStatuses> {
+        let (caller, lease_ms) = (reserver.owner, reserver.lease_ms.unwrap_or(0));
+        self.look_up(query, ScriptCall { caller, lease_ms, ..self.call("reserve") }).await
     }
 
     async fn commit(
@@ -138,8 +145,8 @@ impl Store for ValkeyStore {
         caller: Owner,
         items: &[Item],
     ) -> Result<Vec<CommitOutcome>> {
-        let call = Call { caller, ..self.call("commit").with_items(items.iter()) };
-        let (answers, _) = self.answer(scope, call).await.map_err(|it| self.explain(it, &[]))?;
+        let call = ScriptCall { caller, ..self.call("commit").with_items(items.iter()) };
+        let (answers, _) = self.answer(scope, call).await.map_err(|it| self.to_error(it, &[]))?;
         let outcome = |answer| match answer {
             b'C' => CommitOutcome::Committed,
             b'E' => CommitOutcome::Expired,
@@ -149,11 +156,11 @@ impl Store for ValkeyStore {
     }
 
     async fn release(&self, scope: &Scope, caller: Owner, keys: &[Key]) -> Result<Vec<bool>> {
-        self.decide(scope, Call { caller, ..self.call("release").with_keys(keys) }).await
+        self.decide(scope, ScriptCall { caller, ..self.call("release").with_keys(keys) }).await
     }
 
     async fn forget(&self, scope: &Scope, items: &[Item], if_receipts: bool) -> Result<Vec<bool>> {
-        let call = Call { if_receipts, ..self.call("forget").with_items(items.iter()) };
+        let call = ScriptCall { if_receipts, ..self.call("forget").with_items(items.iter()) };
         self.decide(scope, call).await
     }
 
@@ -163,14 +170,14 @@ impl Store for ValkeyStore {
 
     async fn import(&self, scope: &Scope, records: &[ImportedRecord]) -> Result<Vec<bool>> {
         let stamp =
-            |record: &ImportedRecord| Stamp { time_secs: record.time_secs, phase: Phase::Settled };
+            |record: &ImportedRecord| Stamp { time_secs: record.time_secs, state: State::Unowned };
         let call = (self.call("import").with_items(records.iter().map(|record| &record.item)))
             .with_stamps(records.iter().map(stamp));
-        self.answer(scope, call).await.map(yes_or_no).map_err(|it| self.explain(it, records))
+        self.answer(scope, call).await.map(yes_or_no).map_err(|it| self.to_error(it, records))
     }
 
-    async fn count(&self, selection: &Selection) -> Result<u64> {
-        let Selection { user, namespace } = selection;
+    async fn count(&self, filter: &ScopeFilter) -> Result<u64> {
+        let ScopeFilter { user, namespace } = filter;
         Ok(match user {
             Some(user) => self.visit_user("count", user, namespace.as_deref()).await?,
             None => self.count_everyone(namespace.as_deref()).await?,

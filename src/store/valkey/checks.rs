@@ -5,10 +5,10 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use redis::cmd;
 
-use super::args::ValkeyArgs;
-use super::failure::{Failure, parse};
-use super::keys::Keys;
-use super::link::Link;
+use super::config::ValkeyConfig;
+use super::error::{ValkeyError, parse};
+use super::keys::KeyNames;
+use super::node::Node;
 use super::router::Router;
 
 /// The first with script flags and `WAITAOF`. Every Valkey gives this as its `redis_version`.
@@ -18,9 +18,9 @@ const COMMANDS: &str = "EVALSHA x 1 KEY,EVAL x 1 KEY,TIME,HGET KEY m,HMGET KEY m
     HDEL KEY m,UNLINK KEY,PTTL KEY,PEXPIRE KEY 1,ZADD KEY 1 m,ZREM KEY m,ZSCAN KEY 0,\
     ZREMRANGEBYSCORE KEY 0 1,SCAN 0,DBSIZE";
 
-pub async fn check_nodes(router: &Router, keys: &Keys, is_cluster: bool) -> Result<(), String> {
-    let nodes: Vec<Arc<Link>> = router.links.lock().values().cloned().collect();
-    let check = async |node: &Arc<Link>| {
+pub async fn check_nodes(router: &Router, keys: &KeyNames, is_cluster: bool) -> Result<(), String> {
+    let nodes: Vec<Arc<Node>> = router.nodes.lock().values().cloned().collect();
+    let check = async |node: &Arc<Node>| {
         (check_node(router, node, keys, is_cluster).await)
             .map_err(|fault| format!("--valkey-url: {} {fault}", node.address))
     };
@@ -29,50 +29,50 @@ pub async fn check_nodes(router: &Router, keys: &Keys, is_cluster: bool) -> Resu
 
 async fn check_node(
     router: &Router,
-    node: &Link,
-    keys: &Keys,
+    node: &Node,
+    keys: &KeyNames,
     is_cluster: bool,
 ) -> Result<(), String> {
-    let args = &router.connector.args;
-    let warn = |doubt: &str| tracing::warn!(node = %node.address, "this Valkey node {doubt}");
-    let info = match router.ask(node, cmd("INFO")).await.and_then(parse::<String>) {
+    let config = &router.connector.config;
+    let warn = |warning: &str| tracing::warn!(node = %node.address, "this Valkey node {warning}");
+    let info = match router.run_on(node, cmd("INFO")).await.and_then(parse::<String>) {
         Ok(info) => info,
-        Err(Failure::Refused { .. }) => String::new(),
+        Err(ValkeyError::Refused { .. }) => String::new(),
         Err(_) => {
             warn("is out of reach, so its settings were not checked");
             return Ok(());
         }
     };
-    judge_info(&info, args.valkey_wait_aof)?.into_iter().for_each(warn);
+    check_info(&info, config.wait_aof)?.into_iter().for_each(warn);
 
     let is_set = async |name, value| {
-        let reply = router.ask(node, cmd("CONFIG").arg("GET").arg(name).take()).await;
+        let reply = router.run_on(node, cmd("CONFIG").arg("GET").arg(name).take()).await;
         reply.and_then(parse::<Vec<String>>).is_ok_and(|setting| setting == [name, value])
     };
     if is_cluster && is_set("cluster-require-full-coverage", "yes").await {
         warn("has cluster-require-full-coverage yes, so one lost shard will stop all the others");
     }
-    if args.valkey_wait_aof && is_set("appendfsync", "everysec").await {
+    if config.wait_aof && is_set("appendfsync", "everysec").await {
         warn(
             "has appendfsync everysec, so --valkey-wait-aof will often time out; set it to always",
         );
     }
 
-    let mut question = cmd("EVAL");
-    question.arg(include_str!("lua/rights.lua")).arg(0).arg(commands(args, keys, is_cluster));
-    match router.ask(node, question).await.and_then(parse::<Vec<String>>) {
+    let mut command = cmd("EVAL");
+    command.arg(include_str!("lua/rights.lua")).arg(0).arg(commands(config, keys, is_cluster));
+    match router.run_on(node, command).await.and_then(parse::<Vec<String>>) {
         Ok(denied) if !denied.is_empty() => Err(format!(
             "does not let this user run {} on keys that start with {}:",
             denied.join(", "),
-            args.valkey_prefix
+            config.prefix
         )),
         _ => Ok(()),
     }
 }
 
-fn commands(args: &ValkeyArgs, keys: &Keys, is_cluster: bool) -> Vec<String> {
-    let wait = if args.valkey_wait_aof { "WAITAOF 1 1 1" } else { "WAIT 1 1" };
-    let all = COMMANDS.split(',').chain(args.waits().then_some(wait));
+fn commands(config: &ValkeyConfig, keys: &KeyNames, is_cluster: bool) -> Vec<String> {
+    let wait = if config.wait_aof { "WAITAOF 1 1 1" } else { "WAIT 1 1" };
+    let all = COMMANDS.split(',').chain(config.waits().then_some(wait));
     let key = keys.table("user", "");
     all.chain(is_cluster.then_some("ASKING"))
         .map(|line| line.replace("KEY", key.as_str()))
@@ -80,7 +80,7 @@ fn commands(args: &ValkeyArgs, keys: &Keys, is_cluster: bool) -> Vec<String> {
 }
 
 /// The warnings that `INFO` gives cause for, or what is wrong.
-fn judge_info(info: &str, needs_aof: bool) -> Result<Vec<&'static str>, String> {
+fn check_info(info: &str, needs_aof: bool) -> Result<Vec<&'static str>, String> {
     let field = |name: &str| {
         let value = info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
         value.map(str::trim)
@@ -117,8 +117,8 @@ fn judge_info(info: &str, needs_aof: bool) -> Result<Vec<&'static str>, String> 
 /// A node that is too old refuses every script, and would be waited for in vain.
 pub async fn refuse_old_seeds(router: &Router) -> Result<(), String> {
     for seed in &router.connector.seeds {
-        let info = router.ask(&router.link(seed), cmd("INFO")).await.and_then(parse::<String>);
-        judge_info(&info.unwrap_or_default(), false)
+        let info = router.run_on(&router.node(seed), cmd("INFO")).await.and_then(parse::<String>);
+        check_info(&info.unwrap_or_default(), false)
             .map_err(|fault| format!("--valkey-url: {seed} {fault}"))?;
     }
     Ok(())
@@ -131,7 +131,7 @@ mod tests {
     #[test]
     fn versions_are_compared_as_numbers() {
         let judge = |version| {
-            judge_info(
+            check_info(
                 &format!("redis_version:{version}\r\nmaxmemory_policy:noeviction\r\n"),
                 false,
             )

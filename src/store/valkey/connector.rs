@@ -10,8 +10,8 @@ use redis::{
     IntoConnectionInfo, ProtocolVersion, TlsCertificates,
 };
 
-use super::args::ValkeyArgs;
-use super::failure::Failure;
+use super::config::ValkeyConfig;
+use super::error::ValkeyError;
 
 /// A node, as it is named in logs and errors.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -22,7 +22,7 @@ pub struct Address {
 
 impl Address {
     /// A node that this one names. With no host, it is on this one's.
-    pub fn neighbour(&self, host: &str, port: u16) -> Self {
+    pub fn resolve(&self, host: &str, port: u16) -> Self {
         Self { host: if host.is_empty() { self.host.clone() } else { host.into() }, port }
     }
 }
@@ -34,7 +34,7 @@ impl fmt::Display for Address {
 }
 
 pub struct Connector {
-    pub args: ValkeyArgs,
+    pub config: ValkeyConfig,
     /// The nodes in `--valkey-url`.
     pub seeds: Vec<Address>,
     /// The first URL, whose credentials and database serve for every node.
@@ -43,8 +43,8 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub fn new(args: &ValkeyArgs) -> Result<Self, String> {
-        let urls = args.valkey_url.iter().enumerate().map(|(at, url)| {
+    pub fn new(config: &ValkeyConfig) -> Result<Self, String> {
+        let urls = config.urls.iter().enumerate().map(|(at, url)| {
             parse_url(url.trim()).ok_or_else(|| {
                 format!(
                     "--valkey-url: URL {} is not valkey://[USER:PASSWORD@]HOST[:PORT][/DATABASE], \
@@ -59,7 +59,7 @@ impl Connector {
         if urls.iter().any(|url| url.2 != uses_tls) {
             return Err("--valkey-url: use TLS in every URL or in none".into());
         }
-        if !uses_tls && (args.valkey_tls_ca.is_some() || args.valkey_tls_cert.is_some()) {
+        if !uses_tls && (config.tls_ca.is_some() || config.tls_cert.is_some()) {
             return Err("--valkey-tls-ca and --valkey-tls-cert need a valkeys:// URL".into());
         }
         let settings = first.redis_settings().clone();
@@ -69,18 +69,18 @@ impl Connector {
             )
             .set_tcp_settings(TcpSettings::default().set_nodelay(true));
         let seeds = urls.into_iter().map(|url| url.1).collect();
-        Ok(Self { args: args.clone(), seeds, first, uses_tls })
+        Ok(Self { config: config.clone(), seeds, first, uses_tls })
     }
 
     /// A connection to a node that has just answered.
-    pub async fn connect(&self, address: &Address) -> Result<MultiplexedConnection, Failure> {
-        let client = self.client(address).map_err(Failure::Misconfigured)?;
-        let timeout = Some(self.args.valkey_timeout);
+    pub async fn connect(&self, address: &Address) -> Result<MultiplexedConnection, ValkeyError> {
+        let client = self.client(address).map_err(ValkeyError::Misconfigured)?;
+        let timeout = Some(self.config.timeout);
         let config = AsyncConnectionConfig::new()
             .set_connection_timeout(timeout)
             .set_response_timeout(timeout);
         (client.get_multiplexed_async_connection_with_config(&config).await)
-            .map_err(|error| Failure::of_connection(address, &error))
+            .map_err(|error| ValkeyError::of_connection(address, &error))
     }
 
     fn client(&self, address: &Address) -> Result<Client, String> {
@@ -90,9 +90,9 @@ impl Connector {
             return Client::open(info.set_addr(ConnectionAddr::Tcp(host, port)))
                 .map_err(|error| error.to_string());
         }
-        let root_cert = read_pem("--valkey-tls-ca", &self.args.valkey_tls_ca)?;
-        let client_tls = read_pem("--valkey-tls-cert", &self.args.valkey_tls_cert)?
-            .zip(read_pem("--valkey-tls-key", &self.args.valkey_tls_key)?)
+        let root_cert = read_pem("--valkey-tls-ca", &self.config.tls_ca)?;
+        let client_tls = read_pem("--valkey-tls-cert", &self.config.tls_cert)?
+            .zip(read_pem("--valkey-tls-key", &self.config.tls_key)?)
             .map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
         let address = ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None };
         Client::build_with_tls(info.set_addr(address), TlsCertificates { client_tls, root_cert })

@@ -14,7 +14,7 @@ use crate::domain::sha1;
 
 const LAYOUT_VERSION: u32 = 1;
 
-pub struct Keys {
+pub struct KeyNames {
     /// All that comes before the tag.
     stem: String,
 }
@@ -23,7 +23,7 @@ pub struct Keys {
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub struct TableKey(String);
 
-impl Keys {
+impl KeyNames {
     pub fn new(prefix: &str) -> Self {
         Self { stem: format!("{prefix}:v{LAYOUT_VERSION}:{{") }
     }
@@ -39,7 +39,7 @@ impl Keys {
     }
 
     /// A key from a scan, if it is one of this store's tables.
-    pub fn recognise(&self, key: Vec<u8>) -> Option<TableKey> {
+    pub fn parse_table(&self, key: Vec<u8>) -> Option<TableKey> {
         let key = String::from_utf8(key).ok()?;
         (key.strip_prefix(&self.stem)?.matches(':').count() == 2).then_some(TableKey(key))
     }
@@ -51,13 +51,13 @@ impl TableKey {
     }
 
     /// The key that lists the user's namespaces, and this table's namespace as it is listed.
-    pub fn listing(&self) -> (&str, &str) {
+    pub fn namespace_set(&self) -> (&str, &str) {
         self.0.rsplit_once(':').unwrap_or_default()
     }
 
     /// The same user's table for a namespace from that list.
     pub fn sibling(&self, listed: &str) -> Self {
-        Self(format!("{}:{listed}", self.listing().0))
+        Self(format!("{}:{listed}", self.namespace_set().0))
     }
 }
 
@@ -77,17 +77,17 @@ mod tests {
 
     #[test]
     fn the_stored_names_do_not_change() {
-        let keys = Keys::new("dedup");
+        let keys = KeyNames::new("dedup");
         assert_eq!(keys.table("alice", "").as_str(), "dedup:v1:{522b276a}:alice:");
         let table = keys.table("alice", "{a}:é%");
-        assert_eq!(table.listing(), ("dedup:v1:{522b276a}:alice", "%7Ba%7D%3A%C3%A9%25"));
+        assert_eq!(table.namespace_set(), ("dedup:v1:{522b276a}:alice", "%7Ba%7D%3A%C3%A9%25"));
     }
 
     #[test]
     fn a_scan_finds_only_the_tables_under_its_own_prefix() {
-        let table = Keys::new("a:v1").table("alice", "notes");
-        assert_eq!(Keys::new("a:v1").recognise(table.as_str().into()), Some(table.clone()));
-        assert_eq!(Keys::new("a:v1").recognise(table.listing().0.into()), None);
-        assert_eq!(Keys::new("a").recognise(table.as_str().into()), None);
+        let table = KeyNames::new("a:v1").table("alice", "notes");
+        assert_eq!(KeyNames::new("a:v1").parse_table(table.as_str().into()), Some(table.clone()));
+        assert_eq!(KeyNames::new("a:v1").parse_table(table.namespace_set().0.into()), None);
+        assert_eq!(KeyNames::new("a").parse_table(table.as_str().into()), None);
     }
 }

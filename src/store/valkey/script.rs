@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use redis::{Cmd, cmd};
 
 use super::keys::TableKey;
-use crate::domain::{Item, Key, Owner, Phase, Stamp, sha1};
+use crate::domain::{Item, Key, Owner, Stamp, State, sha1};
 
 const BODY: &str = concat!(
     include_str!("lua/table.lua"),
@@ -38,7 +38,7 @@ pub fn load() -> Cmd {
 
 /// One run of the script. Each operation reads only some of the fields.
 #[derive(Default)]
-pub struct Call<'a> {
+pub struct ScriptCall<'a> {
     pub operation: &'static str,
     pub keys: Vec<u8>,
     pub stamps: Vec<u8>,
@@ -57,7 +57,7 @@ pub struct Call<'a> {
     pub waits: bool,
 }
 
-impl<'a> Call<'a> {
+impl<'a> ScriptCall<'a> {
     pub fn with_keys(self, keys: &[Key]) -> Self {
         Self { keys: keys.iter().flat_map(|key| key.0).collect(), ..self }
     }
@@ -70,12 +70,12 @@ impl<'a> Call<'a> {
     }
 
     pub fn with_stamps(self, stamps: impl Iterator<Item = Stamp>) -> Self {
-        let encode = |Stamp { time_secs, phase }| {
-            let (bits, owner) = match phase {
-                Phase::Settled => (0, Owner::default()),
-                Phase::Held { owner, lease_ms } => (lease_ms << 3 | 1, owner),
-                Phase::Uncommitted(owner) => (2, owner),
-                Phase::Committed(owner) => (3, owner),
+        let encode = |Stamp { time_secs, state }| {
+            let (bits, owner) = match state {
+                State::Unowned => (0, Owner::default()),
+                State::Held { owner, lease_ms } => (lease_ms << 3 | 1, owner),
+                State::Uncommitted(owner) => (2, owner),
+                State::Committed(owner) => (3, owner),
             };
             time_secs.to_le_bytes().into_iter().chain(u32::to_le_bytes(bits)).chain(owner.0)
         };
@@ -92,10 +92,10 @@ impl<'a> Call<'a> {
         };
         // With one key a call is served all through a slot's migration, so no more are named
         // than it needs.
-        let (listing, namespace) = table.listing();
+        let (namespace_set, namespace) = table.namespace_set();
         match namespace.is_empty() || matches!(self.operation, "check" | "count") {
             true => command.arg("1").arg(table.as_str()),
-            false => command.arg("2").arg(table.as_str()).arg(listing),
+            false => command.arg("2").arg(table.as_str()).arg(namespace_set),
         };
         command.arg(self.operation).arg(&self.header(is_full)[..]);
         command.arg(&self.keys[..]).arg(&self.stamps[..]).arg(namespace).arg(&self.receipts);

@@ -1,0 +1,173 @@
+//! Between protobuf messages and the service's plain types. Nothing here checks or decides.
+
+use crate::domain::{CommitOutcome, Original, Verdict};
+use crate::proto;
+use crate::service::{
+    CheckAndReserveRequest, CheckAndReserveResponse, CheckRequest, CheckResponse, CommitRequest,
+    ForgetRequest, GetStatsResponse, ImportRecordsRequest, ImportRecordsResponse, ItemList, Mode,
+    RawTime, Record, ReleaseRequest, UserRequest,
+};
+
+/// Takes the fields that every request with items has.
+macro_rules! item_list {
+    ($request:ident) => {
+        ItemList {
+            user: $request.user,
+            namespace: $request.namespace,
+            hashes: $request.hashes,
+            texts: $request.texts,
+        }
+    };
+}
+
+fn duration(prost_types::Duration { seconds, nanos }: prost_types::Duration) -> RawTime {
+    RawTime { seconds, nanos }
+}
+
+impl From<proto::CheckAndReserveRequest> for CheckAndReserveRequest {
+    #[inline]
+    fn from(request: proto::CheckAndReserveRequest) -> Self {
+        let (window, include_originals) = (request.window.map(duration), request.include_originals);
+        Self {
+            check: CheckRequest { items: item_list!(request), window, include_originals },
+            lease: request.lease.map(duration),
+            reservation_id: request.reservation_id,
+        }
+    }
+}
+
+impl From<CheckAndReserveResponse> for proto::CheckAndReserveResponse {
+    #[inline]
+    fn from(CheckAndReserveResponse { check, reservation_id }: CheckAndReserveResponse) -> Self {
+        let proto::CheckResponse { keep, verdicts, hashes, originals, applied_window } =
+            check.into();
+        Self { keep, verdicts, reservation_id, hashes, originals, applied_window }
+    }
+}
+
+impl From<proto::CheckRequest> for CheckRequest {
+    fn from(request: proto::CheckRequest) -> Self {
+        let (window, include_originals) = (request.window.map(duration), request.include_originals);
+        Self { items: item_list!(request), window, include_originals }
+    }
+}
+
+impl From<CheckResponse> for proto::CheckResponse {
+    #[inline]
+    fn from(response: CheckResponse) -> Self {
+        let verdict = |verdict| match verdict {
+            Verdict::New => proto::Verdict::New as i32,
+            Verdict::Duplicate => proto::Verdict::Duplicate as i32,
+            Verdict::Repeated => proto::Verdict::Repeated as i32,
+            Verdict::Pending => proto::Verdict::Pending as i32,
+        };
+        let original = |(index, Original { time_secs, receipt })| proto::Original {
+            index: index as u32,
+            record_time: Some(prost_types::Timestamp { seconds: time_secs.into(), nanos: 0 }),
+            receipt: receipt.as_deref().unwrap_or_default().to_owned(),
+        };
+        Self {
+            keep: response.keep,
+            verdicts: response.verdicts.into_iter().map(verdict).collect(),
+            hashes: response.digests.iter().map(hex::encode).collect(),
+            originals: response.originals.into_iter().map(original).collect(),
+            applied_window: response.applied_window.and_then(|window| window.try_into().ok()),
+        }
+    }
+}
+
+impl From<proto::CommitRequest> for CommitRequest {
+    fn from(request: proto::CommitRequest) -> Self {
+        let (reservation_id, receipts) = (request.reservation_id, request.receipts);
+        Self { items: item_list!(request), reservation_id, receipts }
+    }
+}
+
+impl From<Vec<CommitOutcome>> for proto::CommitResponse {
+    fn from(outcomes: Vec<CommitOutcome>) -> Self {
+        let outcome = |outcome| match outcome {
+            CommitOutcome::Committed => proto::CommitOutcome::Committed as i32,
+            CommitOutcome::Expired => proto::CommitOutcome::Expired as i32,
+            CommitOutcome::Lost => proto::CommitOutcome::Lost as i32,
+        };
+        Self { outcomes: outcomes.into_iter().map(outcome).collect() }
+    }
+}
+
+impl From<proto::ReleaseRequest> for ReleaseRequest {
+    fn from(request: proto::ReleaseRequest) -> Self {
+        Self { items: item_list!(request), reservation_id: request.reservation_id }
+    }
+}
+
+impl From<proto::ForgetRequest> for ForgetRequest {
+    fn from(request: proto::ForgetRequest) -> Self {
+        Self { items: item_list!(request), if_receipts: request.if_receipts }
+    }
+}
+
+impl From<proto::ForgetUserRequest> for UserRequest {
+    fn from(request: proto::ForgetUserRequest) -> Self {
+        let proto::ForgetUserRequest { user, namespace, all_namespaces } = request;
+        Self { user, namespace, all_namespaces }
+    }
+}
+
+impl From<proto::ImportRecordsRequest> for ImportRecordsRequest {
+    fn from(request: proto::ImportRecordsRequest) -> Self {
+        let time = |prost_types::Timestamp { seconds, nanos }| RawTime { seconds, nanos };
+        let record = |proto::Record { hash, record_time, receipt }| Record {
+            hash,
+            record_time: record_time.map(time),
+            receipt,
+        };
+        let records = request.records.into_iter().map(record).collect();
+        Self { user: request.user, namespace: request.namespace, records }
+    }
+}
+
+impl From<ImportRecordsResponse> for proto::ImportRecordsResponse {
+    fn from(
+        ImportRecordsResponse { imported_count, skipped_count }: ImportRecordsResponse,
+    ) -> Self {
+        Self { imported_count, skipped_count }
+    }
+}
+
+impl From<proto::GetStatsRequest> for UserRequest {
+    fn from(request: proto::GetStatsRequest) -> Self {
+        let proto::GetStatsRequest { user, namespace, all_namespaces } = request;
+        Self { user, namespace, all_namespaces }
+    }
+}
+
+impl From<GetStatsResponse> for proto::GetStatsResponse {
+    fn from(stats: GetStatsResponse) -> Self {
+        let count = |verdict: Verdict| stats.verdict_counts[verdict as usize];
+        let verdict_counts = proto::VerdictCounts {
+            new_count: count(Verdict::New),
+            duplicate_count: count(Verdict::Duplicate),
+            repeated_count: count(Verdict::Repeated),
+            pending_count: count(Verdict::Pending),
+        };
+        let top_users = stats.top_users.into_iter().map(|(scope, traffic)| proto::UserDuplicates {
+            user: scope.user,
+            namespace: scope.namespace,
+            duplicate_count: traffic.duplicates,
+            item_count: traffic.items,
+            replay_loop: traffic.is_replay_loop(),
+        });
+        let mode = match stats.mode {
+            Mode::Enforce => proto::Mode::Enforce,
+            Mode::Shadow => proto::Mode::Shadow,
+            Mode::Off => proto::Mode::Off,
+        };
+        Self {
+            entry_count: stats.entry_count,
+            window: stats.window.try_into().ok(),
+            verdict_counts: Some(verdict_counts),
+            top_users: top_users.collect(),
+            mode: mode.into(),
+        }
+    }
+}

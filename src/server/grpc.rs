@@ -1,0 +1,100 @@
+//! Every RPC: convert the request, call the service, and convert the response.
+
+use std::sync::Arc;
+
+use futures_util::stream::BoxStream;
+use tonic::{Request, Response, Result, Streaming};
+
+use self::generated::dedup_service_server::DedupService;
+pub use self::generated::dedup_service_server::DedupServiceServer;
+use super::codec::StreamRequest;
+use super::layers::CallContext;
+use super::stream;
+use crate::proto;
+use crate::service::Oracle;
+
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/server/dedup.v1.rs"));
+}
+
+pub struct GrpcHandler(pub Arc<Oracle>);
+
+#[tonic::async_trait]
+impl DedupService for GrpcHandler {
+    async fn check_and_reserve(
+        &self,
+        request: Request<proto::CheckAndReserveRequest>,
+    ) -> Result<Response<proto::CheckAndReserveResponse>> {
+        let (call, request) = CallContext::accept(request)?;
+        call.respond(self.0.check_and_reserve(&call.permissions, request.into()).await?)
+    }
+
+    async fn check(
+        &self,
+        request: Request<proto::CheckRequest>,
+    ) -> Result<Response<proto::CheckResponse>> {
+        let (call, request) = CallContext::accept(request)?;
+        call.respond(self.0.check(&call.permissions, request.into()).await?)
+    }
+
+    async fn commit(
+        &self,
+        request: Request<proto::CommitRequest>,
+    ) -> Result<Response<proto::CommitResponse>> {
+        let (call, request) = CallContext::accept(request)?;
+        call.respond(self.0.commit(&call.permissions, request.into()).await?)
+    }
+
+    async fn release(
+        &self,
+        request: Request<proto::ReleaseRequest>,
+    ) -> Result<Response<proto::ReleaseResponse>> {
+        let (call, request) = CallContext::accept(request)?;
+        let released = self.0.release(&call.permissions, request.into()).await?;
+        call.respond(proto::ReleaseResponse { released })
+    }
+
+    async fn forget(
+        &self,
+        request: Request<proto::ForgetRequest>,
+    ) -> Result<Response<proto::ForgetResponse>> {
+        let (call, request) = CallContext::accept(request)?;
+        let forgotten = self.0.forget(&call.permissions, request.into()).await?;
+        call.respond(proto::ForgetResponse { forgotten })
+    }
+
+    async fn forget_user(
+        &self,
+        request: Request<proto::ForgetUserRequest>,
+    ) -> Result<Response<proto::ForgetUserResponse>> {
+        let (call, request) = CallContext::accept(request)?;
+        let forgotten_count = self.0.forget_user(&call.permissions, request.into()).await?;
+        call.respond(proto::ForgetUserResponse { forgotten_count })
+    }
+
+    async fn import_records(
+        &self,
+        request: Request<proto::ImportRecordsRequest>,
+    ) -> Result<Response<proto::ImportRecordsResponse>> {
+        let (call, request) = CallContext::accept(request)?;
+        call.respond(self.0.import_records(&call.permissions, request.into()).await?)
+    }
+
+    async fn get_stats(
+        &self,
+        request: Request<proto::GetStatsRequest>,
+    ) -> Result<Response<proto::GetStatsResponse>> {
+        let (call, request) = CallContext::accept(request)?;
+        call.respond(self.0.get_stats(&call.permissions, request.into()).await?)
+    }
+
+    type CheckAndReserveStreamStream =
+        BoxStream<'static, Result<proto::CheckAndReserveStreamResponse>>;
+
+    async fn check_and_reserve_stream(
+        &self,
+        request: Request<Streaming<StreamRequest>>,
+    ) -> Result<Response<Self::CheckAndReserveStreamStream>> {
+        Ok(Response::new(stream::serve(self.0.clone(), request)?))
+    }
+}

@@ -1,0 +1,116 @@
+//! Requests as callers sent them, and responses. `dedup.proto` documents the fields.
+
+use std::time::Duration;
+
+use super::replay_loops::Traffic;
+use crate::domain::{Original, Scope, Verdict};
+
+/// How the server acts on its verdicts.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Mode {
+    Enforce,
+    Shadow,
+    Off,
+}
+
+impl Mode {
+    /// As `--mode` spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Enforce => "enforce",
+            Self::Shadow => "shadow",
+            Self::Off => "off",
+        }
+    }
+}
+
+/// A duration, or a time since 1970, that may be negative or out of range.
+#[derive(Clone, Copy)]
+pub struct RawTime {
+    pub seconds: i64,
+    pub nanos: i32,
+}
+
+/// The items that a request names, and whose they are.
+pub struct ItemList {
+    pub user: String,
+    pub namespace: String,
+    pub hashes: Vec<String>,
+    pub texts: Vec<String>,
+}
+
+pub struct CheckRequest {
+    pub items: ItemList,
+    pub window: Option<RawTime>,
+    pub include_originals: bool,
+}
+
+pub struct CheckResponse {
+    pub keep: Vec<bool>,
+    pub verdicts: Vec<Verdict>,
+    /// The SHA-1 of each text, if the request named texts.
+    pub digests: Vec<[u8; 20]>,
+    /// Each with its item's index.
+    pub originals: Vec<(usize, Original)>,
+    pub applied_window: Option<Duration>,
+}
+
+pub struct CheckAndReserveRequest {
+    pub check: CheckRequest,
+    pub lease: Option<RawTime>,
+    pub reservation_id: String,
+}
+
+pub struct CheckAndReserveResponse {
+    pub check: CheckResponse,
+    pub reservation_id: String,
+}
+
+pub struct CommitRequest {
+    pub items: ItemList,
+    pub reservation_id: String,
+    pub receipts: Vec<String>,
+}
+
+pub struct ReleaseRequest {
+    pub items: ItemList,
+    pub reservation_id: String,
+}
+
+pub struct ForgetRequest {
+    pub items: ItemList,
+    pub if_receipts: Vec<String>,
+}
+
+/// The request of `ForgetUser` and of `GetStats`.
+pub struct UserRequest {
+    pub user: String,
+    pub namespace: String,
+    pub all_namespaces: bool,
+}
+
+pub struct Record {
+    pub hash: String,
+    pub record_time: Option<RawTime>,
+    pub receipt: String,
+}
+
+pub struct ImportRecordsRequest {
+    pub user: String,
+    pub namespace: String,
+    pub records: Vec<Record>,
+}
+
+pub struct ImportRecordsResponse {
+    pub imported_count: u64,
+    pub skipped_count: u64,
+}
+
+pub struct GetStatsResponse {
+    pub entry_count: u64,
+    pub window: Duration,
+    /// Indexed by [`Verdict`].
+    pub verdict_counts: [u64; 4],
+    pub top_users: Vec<(Scope, Traffic)>,
+    pub mode: Mode,
+}

@@ -1,0 +1,338 @@
+//! One method for each RPC.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+
+use super::counters::Counters;
+use super::messages::{
+    CheckAndReserveRequest, CheckAndReserveResponse, CheckRequest, CheckResponse, CommitRequest,
+    ForgetRequest, GetStatsResponse, ImportRecordsRequest, ImportRecordsResponse, ItemList, Mode,
+    ReleaseRequest, UserRequest,
+};
+use super::permissions::Permissions;
+use super::repeats::Repeats;
+use super::validate;
+use super::verdicts::ResponseBuilder;
+use crate::domain::clock::Clock;
+use crate::domain::{
+    AsOf, CommitOutcome, Error, ImportedRecord, Key, KeyStatus, KeyStatuses, Query, Reason,
+    Reserver, Result, Scope, ScopeFilter,
+};
+use crate::store::{Metric, Store};
+
+const TOP_USERS: usize = 10;
+/// Hashing more text than this would hold up the thread's other calls.
+const LARGE_TEXT_BYTES: usize = 512 << 10;
+/// Tasks that outlive an abandoned call: large hashes, and then scans of the store.
+const MAX_HASHING_TASKS: usize = 2;
+const MAX_SCANNING_TASKS: usize = 64;
+
+pub struct Oracle {
+    /// Empty while it loads.
+    store: OnceLock<Arc<dyn Store>>,
+    clock: Arc<dyn Clock>,
+    mode: Mode,
+    window: Duration,
+    counters: Counters,
+    hashing_tasks: Arc<Semaphore>,
+    scanning_tasks: Arc<Semaphore>,
+}
+
+/// A valid `CheckAndReserve`: the call for the store, and what its response needs.
+type PreparedReserve = ((Query, Reserver), (ResponseBuilder, String));
+
+impl Oracle {
+    pub async fn check_and_reserve(
+        &self,
+        caller: &Permissions,
+        request: CheckAndReserveRequest,
+    ) -> Result<CheckAndReserveResponse> {
+        let (call, response) = self.prepare_reserve(caller, request).await?;
+        let statuses = match self.mode {
+            Mode::Off => KeyStatuses::new(),
+            _ => self.store()?.reserve(&call.0, call.1).await?,
+        };
+        Ok(self.finish_reserve(&call, response, &statuses, self.clock.now_ms()))
+    }
+
+    /// `check_and_reserve` for each request of a stream that is at hand, in one trip to the store.
+    pub async fn check_and_reserve_each(
+        &self,
+        caller: &Permissions,
+        requests: Vec<CheckAndReserveRequest>,
+    ) -> Vec<Result<CheckAndReserveResponse>> {
+        let mut calls = Vec::with_capacity(requests.len());
+        let mut responses = Vec::with_capacity(requests.len());
+        for request in requests {
+            responses.push(self.prepare_reserve(caller, request).await.map(|(call, response)| {
+                calls.push(call);
+                response
+            }));
+        }
+        let results = match self.store() {
+            _ if self.mode == Mode::Off => vec![Ok(KeyStatuses::new()); calls.len()],
+            Ok(store) => store.reserve_each(&calls).await,
+            Err(loading) => vec![Err(loading); calls.len()],
+        };
+        let (mut results, now_ms) = (calls.iter().zip(results), self.clock.now_ms());
+        let finish = |response: Result<_>| {
+            let response = response?;
+            let (call, statuses) = results.next().expect("a store answers each call");
+            Ok(self.finish_reserve(call, response, &statuses?, now_ms))
+        };
+        responses.into_iter().map(finish).collect()
+    }
+
+    pub async fn check(
+        &self,
+        caller: &Permissions,
+        request: CheckRequest,
+    ) -> Result<CheckResponse> {
+        let (query, response) = self.prepare_check(caller, request).await?;
+        let statuses = match self.mode {
+            Mode::Off => KeyStatuses::new(),
+            _ => self.store()?.check(&query).await?,
+        };
+        Ok(response.build(&statuses, self.mode, false))
+    }
+
+    pub async fn commit(
+        &self,
+        caller: &Permissions,
+        request: CommitRequest,
+    ) -> Result<Vec<CommitOutcome>> {
+        let (scope, keys, _) = self.resolve(caller, request.items, false).await?;
+        let owner = validate::owner(&request.reservation_id)?;
+        let mut items = validate::items(keys, "receipts", request.receipts)?;
+        if self.mode == Mode::Off {
+            return Ok(vec![CommitOutcome::Expired; items.len()]);
+        }
+        let repeats = Repeats::remove(&mut items, |item| item.key);
+        Ok(repeats.expand(&self.store()?.commit(&scope, owner, &items).await?))
+    }
+
+    pub async fn release(
+        &self,
+        caller: &Permissions,
+        request: ReleaseRequest,
+    ) -> Result<Vec<bool>> {
+        let (scope, mut keys, _) = self.resolve(caller, request.items, false).await?;
+        let owner = validate::owner(&request.reservation_id)?;
+        let repeats = Repeats::remove(&mut keys, Key::clone);
+        Ok(repeats.expand(&self.store()?.release(&scope, owner, &keys).await?))
+    }
+
+    pub async fn forget(&self, caller: &Permissions, request: ForgetRequest) -> Result<Vec<bool>> {
+        let (scope, keys, _) = self.resolve(caller, request.items, false).await?;
+        let if_receipts = !request.if_receipts.is_empty();
+        let mut items = validate::items(keys, "if_receipts", request.if_receipts)?;
+        let repeats = Repeats::remove(&mut items, |item| item.key);
+        Ok(repeats.expand(&self.store()?.forget(&scope, &items, if_receipts).await?))
+    }
+
+    pub async fn forget_user(&self, caller: &Permissions, request: UserRequest) -> Result<u64> {
+        let UserRequest { user, namespace, all_namespaces } = request;
+        validate::user(&user)?;
+        let namespace = validate::namespace_or_all(namespace, all_namespaces)?;
+        caller.authorize(namespace.as_deref())?;
+        let store = self.store()?.clone();
+        let forgetting = async move { store.forget_user(&user, namespace.as_deref()).await };
+        run_to_completion(&self.scanning_tasks, forgetting).await
+    }
+
+    pub async fn import_records(
+        &self,
+        caller: &Permissions,
+        request: ImportRecordsRequest,
+    ) -> Result<ImportRecordsResponse> {
+        let ImportRecordsRequest { user, namespace, records } = request;
+        let scope = validate::scope(Scope { user, namespace })?;
+        caller.authorize(Some(&scope.namespace))?;
+        let mut records = validate::records(records)?;
+        let record_count = records.len() as u64;
+        if self.mode == Mode::Off {
+            let now = AsOf { now_ms: self.clock.now_ms(), window_secs: 0 };
+            Error::check_record_times(&records, now)?;
+            return Ok(ImportRecordsResponse { imported_count: 0, skipped_count: record_count });
+        }
+        let take_latest = |first: &mut ImportedRecord, later: &ImportedRecord| {
+            if later.time_secs > first.time_secs {
+                first.clone_from(later);
+            }
+        };
+        let repeats = Repeats::merge(&mut records, |record| record.item.key, take_latest);
+        let imported = repeats.expand(&self.store()?.import(&scope, &records).await?);
+        let imported_count = imported.into_iter().map(u64::from).sum();
+        Ok(ImportRecordsResponse { imported_count, skipped_count: record_count - imported_count })
+    }
+
+    pub async fn get_stats(
+        &self,
+        caller: &Permissions,
+        request: UserRequest,
+    ) -> Result<GetStatsResponse> {
+        let user = Some(request.user).filter(|user| !user.is_empty());
+        user.as_deref().map(validate::user).transpose()?;
+        let namespace = validate::namespace_or_all(request.namespace, request.all_namespaces)?;
+        caller.authorize(namespace.as_deref())?;
+        let (filter, store) = (ScopeFilter { user, namespace }, self.store()?.clone());
+        let top_users = match caller.is_admin() {
+            true => self.counters.replays.top(&filter, TOP_USERS, self.clock.now_ms()),
+            false => Vec::new(),
+        };
+        let counting = async move { store.count(&filter).await };
+        Ok(GetStatsResponse {
+            entry_count: run_to_completion(&self.scanning_tasks, counting).await?,
+            window: self.window,
+            verdict_counts: self.verdict_counts(),
+            top_users,
+            mode: self.mode,
+        })
+    }
+}
+
+/// The steps that the RPCs share.
+impl Oracle {
+    fn store(&self) -> Result<&Arc<dyn Store>> {
+        self.store.get().ok_or_else(|| Reason::StoreLoading.because("the store is still loading"))
+    }
+
+    /// Validates and authorizes a list of items. Gives their keys, and the digests of texts.
+    #[inline]
+    async fn resolve(
+        &self,
+        caller: &Permissions,
+        items: ItemList,
+        include_originals: bool,
+    ) -> Result<(Scope, Vec<Key>, Vec<[u8; 20]>)> {
+        let ItemList { user, namespace, hashes, texts } = items;
+        let scope = validate::scope(Scope { user, namespace })?;
+        caller.authorize(Some(&scope.namespace))?;
+        let is_large = texts.iter().map(String::len).sum::<usize>() > LARGE_TEXT_BYTES;
+        let hash = move || validate::keys(&hashes, &texts, include_originals);
+        let (keys, digests) = if is_large {
+            let hashing = async { tokio::task::spawn_blocking(hash).await.map_err(task_failed)? };
+            Box::pin(run_to_completion(&self.hashing_tasks, hashing)).await?
+        } else {
+            hash()?
+        };
+        Ok((scope, keys, digests))
+    }
+
+    #[inline]
+    async fn prepare_check(
+        &self,
+        caller: &Permissions,
+        request: CheckRequest,
+    ) -> Result<(Query, ResponseBuilder)> {
+        let CheckRequest { items, window, include_originals } = request;
+        let (scope, mut keys, digests) = self.resolve(caller, items, include_originals).await?;
+        let window = window.map_or(Ok(self.window), validate::window)?;
+        let applied_window = (window > self.window).then_some(self.window);
+        let window_secs = window.min(self.window).as_secs() as u32;
+        let repeats = Repeats::remove(&mut keys, Key::clone);
+        Ok((
+            Query { scope, keys, window_secs, include_originals },
+            ResponseBuilder { repeats, digests, applied_window, include_originals },
+        ))
+    }
+
+    #[inline]
+    async fn prepare_reserve(
+        &self,
+        caller: &Permissions,
+        request: CheckAndReserveRequest,
+    ) -> Result<PreparedReserve> {
+        let CheckAndReserveRequest { check, lease, reservation_id } = request;
+        let (query, response) = self.prepare_check(caller, check).await?;
+        let id = if reservation_id.is_empty() { random_id()? } else { reservation_id };
+        let owner = validate::owner(&id)?;
+        let lease_ms = lease.map(validate::lease_ms).transpose()?;
+        Ok(((query, Reserver { owner, lease_ms }), (response, id)))
+    }
+
+    #[inline]
+    fn finish_reserve(
+        &self,
+        (query, reserver): &(Query, Reserver),
+        (response, reservation_id): (ResponseBuilder, String),
+        statuses: &[KeyStatus],
+        now_ms: u64,
+    ) -> CheckAndReserveResponse {
+        let check = response.build(statuses, self.mode, reserver.lease_ms.is_some());
+        self.counters.record(&query.scope, &check.verdicts, now_ms);
+        CheckAndReserveResponse { check, reservation_id }
+    }
+}
+
+/// Start-up and metrics.
+impl Oracle {
+    /// An oracle that answers `STORE_LOADING` until it is given a store.
+    pub fn new(mode: Mode, window: Duration, clock: Arc<dyn Clock>) -> Self {
+        Self {
+            store: OnceLock::new(),
+            clock,
+            mode,
+            window,
+            counters: Counters::default(),
+            hashing_tasks: Arc::new(Semaphore::new(MAX_HASHING_TASKS)),
+            scanning_tasks: Arc::new(Semaphore::new(MAX_SCANNING_TASKS)),
+        }
+    }
+
+    pub fn set_store(&self, store: Arc<dyn Store>) {
+        self.store.get_or_init(|| store);
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn window(&self) -> Duration {
+        self.window
+    }
+
+    /// How many items `CheckAndReserve` has given each verdict.
+    pub fn verdict_counts(&self) -> [u64; 4] {
+        self.counters.verdict_counts()
+    }
+
+    /// How many users look like writers that replay.
+    pub fn replay_loop_count(&self) -> u64 {
+        let all = ScopeFilter::default();
+        let users = self.counters.replays.top(&all, usize::MAX, self.clock.now_ms());
+        users.iter().filter(|(_, traffic)| traffic.is_replay_loop()).count() as u64
+    }
+
+    pub fn store_metrics(&self) -> Vec<Metric> {
+        self.store.get().map_or_else(Vec::new, |store| store.metrics())
+    }
+}
+
+/// Runs `work` on a task of its own once `limit` has room, so that it finishes even if the caller
+/// goes away.
+async fn run_to_completion<T: Send + 'static>(
+    limit: &Arc<Semaphore>,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let permit = limit.clone().acquire_owned().await;
+    let task = tokio::spawn(async move {
+        let _permit = permit;
+        work.await
+    });
+    task.await.map_err(task_failed)?
+}
+
+fn task_failed(error: tokio::task::JoinError) -> Error {
+    Reason::StoreUnavailable.because(error.to_string())
+}
+
+fn random_id() -> Result<String> {
+    let mut bits = [0; 16];
+    getrandom::fill(&mut bits).map_err(|error| {
+        Reason::StoreUnavailable.because(format!("cannot pick a reservation_id: {error}"))
+    })?;
+    Ok(hex::encode(bits))
+}
