@@ -111,6 +111,7 @@ impl FrameWriter {
     }
 
     pub fn mark_synced_up_to(&mut self, length: u64) -> io::Result<()> {
+        assert!(length <= self.length, "a sync can cover only what was written");
         self.write(
             FrameKind::SyncedUpTo,
             &mut [&[0; PREFIX_BYTES][..], &length.to_le_bytes()].concat(),

@@ -99,6 +99,7 @@ fn encode_stamp(out: &mut Vec<u8>, stamp: Stamp, has_receipts: bool) {
 }
 
 fn encode_text(out: &mut Vec<u8>, text: &str) {
+    assert!(text.len() <= MAX_RECEIPT_BYTES, "the log must hold nothing that a load would refuse");
     out.put_u16_le(text.len() as u16);
     out.extend_from_slice(text.as_bytes());
 }

@@ -90,6 +90,12 @@ impl WalFile {
     }
 
     pub fn rotate_to(&mut self, next: FrameWriter) -> io::Result<()> {
+        let is_synced = self.unsynced_bytes == 0 && self.background.is_none();
+        assert!(
+            is_synced && self.zeros_end == 0,
+            "`sync_to_end` must come before the end of a log"
+        );
+        assert_eq!(next.header.name.generation, self.frames.header.name.generation + 1);
         self.frames.mark(FrameKind::End)?;
         self.frames.file.sync()?;
         self.frames = next;

@@ -37,9 +37,6 @@ impl WalWriter {
                 break;
             }
         }
-        let mut queue = self.shared.queue.lock();
-        queue.is_closed = true;
-        queue.sync_requests.clear();
     }
 
     fn take_work(&mut self) -> Option<WriteBatch> {
@@ -69,6 +66,9 @@ impl WalWriter {
         &mut self,
         WriteBatch { end, must_sync, sync_requests }: WriteBatch,
     ) -> io::Result<()> {
+        let written = self.shared.progress.borrow().written;
+        assert_eq!(written + self.records.len() as u64, end, "each record must be written once");
+        assert!(must_sync <= end, "a call must wait only for what is queued");
         let (length_before, now) = (self.log.frames.length, Instant::now());
         self.log.append(&mut self.records, now)?;
         let is_awaited =
@@ -96,5 +96,18 @@ impl WalWriter {
             let _ = done.send(self.shared.progress.borrow().file_bytes);
         }
         Ok(())
+    }
+}
+
+/// However the thread ends, a broken invariant included, nobody may go on waiting for it.
+impl Drop for WalWriter {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let failure = Some("its writer panicked".into());
+            self.shared.progress.send_modify(|progress| progress.failure = failure);
+        }
+        let mut queue = self.shared.queue.lock();
+        queue.is_closed = true;
+        queue.sync_requests.clear();
     }
 }

@@ -106,6 +106,7 @@ impl Bucket {
 
     /// Adds entries with no receipts in the next slots, which must be enough.
     pub fn extend(&mut self, keys: &[Key], stamp: Stamp, window_secs: u32) {
+        assert!(self.len() + keys.len() <= BUCKET_SLOTS, "a bucket must have room for its entries");
         let stamp_number = self.number_of(stamp, window_secs);
         if self.len() + keys.len() > self.slots.capacity() {
             let more = self.len().max(4).max(keys.len());
@@ -148,6 +149,7 @@ impl Bucket {
         if self.stamps.len() > usize::from(u8::MAX) {
             self.restamp(window_secs, |stamp| stamp);
         }
+        assert!(self.stamps.len() <= usize::from(u8::MAX), "a stamp's number must fit a byte");
         self.stamps.push(stamp);
         self.stable_span = self.stable_span.and(StableSpan::of(stamp, window_secs));
         (self.stamps.len() - 1) as u8

@@ -127,6 +127,7 @@ impl Entries {
             bucket.extend(fitting, stamp, window_secs);
             self.stable_span = bucket.stable_span().and(self.stable_span);
             for (slot, key) in (first_slot..).zip(fitting) {
+                debug_assert!(self.find(key).is_none(), "a key must be stored only once");
                 let position = *last.insert(Position::new(self.open, slot));
                 self.table.insert(table::hash(key), position, |at| hash_at(&self.buckets, at));
             }
@@ -231,7 +232,8 @@ impl Entries {
 
     /// Moves the last bucket into the gap.
     fn remove_empty_bucket(&mut self, number: usize) {
-        self.buckets.swap_remove(number);
+        let removed = self.buckets.swap_remove(number);
+        assert_eq!(removed.len(), 0, "only an empty bucket may be removed");
         let last = self.buckets.len();
         for slot in 0..self.buckets.get(number).map_or(0, Bucket::len) {
             let position = Position::new(number, slot);

@@ -10,6 +10,10 @@ impl Position {
     pub const MAX_BUCKETS: usize = 1 << (u32::BITS - Self::SLOT_BITS);
 
     pub fn new(bucket: usize, slot: usize) -> Self {
+        assert!(
+            bucket < Self::MAX_BUCKETS && slot < Self::SLOT_MASK as usize,
+            "a position must fit"
+        );
         Self((bucket << Self::SLOT_BITS | slot) as u32)
     }
 

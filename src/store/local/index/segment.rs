@@ -103,19 +103,22 @@ impl Segment {
     }
 
     pub fn remove(&mut self, hash: u64, position: Position) {
-        if let Some((line, at)) = self.search(hash, |other| other == position) {
-            let words = &mut self.lines[line].0;
-            words.copy_within(at + 1.., at);
-            words[LINE_WORDS - 1] = EMPTY;
-            self.len -= 1;
-        }
+        let (line, at) = self.place_of(hash, position);
+        let words = &mut self.lines[line].0;
+        words.copy_within(at + 1.., at);
+        words[LINE_WORDS - 1] = EMPTY;
+        self.len -= 1;
     }
 
-    /// `to` must not be in a later bucket than `from`, so that its bits fit.
     pub fn relocate(&mut self, hash: u64, from: Position, to: Position) {
-        if let Some((line, at)) = self.search(hash, |other| other == from) {
-            self.lines[line].0[at] = self.tag_of(hash) | to.bits();
-        }
+        // A walk over the buckets relies on this, and so does the width of positions.
+        assert!(to.bucket() <= from.bucket(), "an entry must never move to a later bucket");
+        let (line, at) = self.place_of(hash, from);
+        self.lines[line].0[at] = self.tag_of(hash) | to.bits();
+    }
+
+    fn place_of(&self, hash: u64, position: Position) -> (usize, usize) {
+        self.search(hash, |other| other == position).expect("every entry is in the table")
     }
 
     /// The number of a line, and of a word in it.

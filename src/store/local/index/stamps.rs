@@ -11,7 +11,6 @@ use crate::domain::{Owner, Stamp, State};
 
 const FULL_WIDTH: usize = 4;
 
-// No lease is long enough to reach these.
 const UNOWNED: u32 = u32::MAX;
 const COMMITTED: u32 = u32::MAX - 1;
 const UNCOMMITTED: u32 = u32::MAX - 2;
@@ -75,7 +74,10 @@ impl Stamps {
 
 fn words_of(Stamp { time_secs, state }: Stamp) -> [u32; FULL_WIDTH] {
     let (owner, mark) = match state {
-        State::Held { owner, lease_ms } => (owner, lease_ms),
+        State::Held { owner, lease_ms } => {
+            assert!(lease_ms < UNCOMMITTED, "a lease must not read as another state");
+            (owner, lease_ms)
+        }
         State::Uncommitted(owner) => (owner, UNCOMMITTED),
         State::Committed(owner) => (owner, COMMITTED),
         State::Unowned => (Owner::default(), UNOWNED),
