@@ -37,7 +37,7 @@ limits:
   # On Valkey its `maxmemory` replaces these three.
   entries: 5000000
   users: 100000
-  receiptMiB: 64
+  receiptMiB: 192
 
   entriesPerUser: 1000000
   inflightMiB: 64

@@ -92,3 +92,12 @@ def test_long_release_names_stay_distinct_and_fit_a_statefulset():
     releases = ("r" * 52 + last for last in "ab")
     names = {render(DISK, release=name)["StatefulSet"]["metadata"]["name"] for name in releases}
     assert [len(name) for name in names] == [52, 52]
+
+
+@pytest.mark.parametrize(("tls", "name"), [({}, "grpc"), ({"secret": "certificate"}, "tls")])
+def test_the_port_is_named_for_what_it_carries(tls, name):
+    objects = render({**DISK, "tls": tls})
+    [served] = objects["Service"]["spec"]["ports"]
+    opened = container_of(objects)["ports"][0]
+    assert (served["name"], opened["name"]) == (name, name)
+    assert served["targetPort"] == opened["containerPort"]

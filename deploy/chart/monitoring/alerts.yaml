@@ -85,7 +85,7 @@ groups:
       - alert: DedupOracleCallsFailing
         expr: |
           sum by (job, grpc_code) (rate(grpc_server_handled_total{job="dedup-oracle",
-            grpc_code=~"Unavailable|Unauthenticated|PermissionDenied|InvalidArgument"}[5m]))
+            grpc_code=~"Unavailable|DeadlineExceeded|Unauthenticated|PermissionDenied|InvalidArgument"}[5m]))
           / on (job) group_left sum by (job) (rate(grpc_server_handled_total{job="dedup-oracle"}[5m]))
           > 0.01
         for: 10m
@@ -96,9 +96,9 @@ groups:
       - alert: DedupOracleSlow
         expr: |
           1 - sum by (job) (rate(grpc_server_handling_seconds_bucket{job="dedup-oracle",
-            grpc_method=~"CheckAndReserve.*|Commit", le="0.25"}[5m]))
+            grpc_method=~"CheckAndReserve.*|Commit|Batch", le="0.25"}[5m]))
           / sum by (job) (rate(grpc_server_handling_seconds_count{job="dedup-oracle",
-            grpc_method=~"CheckAndReserve.*|Commit"}[5m]))
+            grpc_method=~"CheckAndReserve.*|Commit|Batch"}[5m]))
           > 0.01
         for: 10m
         labels: {severity: warning}

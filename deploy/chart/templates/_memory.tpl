@@ -3,7 +3,7 @@
 {{- $limits := .Values.limits -}}
 {{- $bytes := add (mul (add 64 $limits.inflightMiB) 1048576) (mul $limits.connections 262144) -}}
 {{- if ne .Values.store "valkey" -}}
-{{- $bytes = add $bytes (mul $limits.entries 64) (mul $limits.users 1024) (mul $limits.receiptMiB 3 1048576) -}}
+{{- $bytes = add $bytes (mul $limits.entries 64) (mul $limits.users 1024) (mul $limits.receiptMiB 1572864) 67108864 -}}
 {{- end -}}
 {{- div (add $bytes 1048575) 1048576 -}}
 {{- end }}

@@ -43,3 +43,8 @@ labels:
 {{- define "oracle.job" -}}
 {{- printf "%s/%s" .Release.Namespace (include "oracle.name" .) -}}
 {{- end }}
+
+{{/* Istio takes a port's protocol from its name, and `grpc` means plaintext. */}}
+{{- define "oracle.portName" -}}
+{{ ternary "tls" "grpc" (not (empty .Values.tls.secret)) }}
+{{- end }}

@@ -30,7 +30,7 @@ spec:
         {{- nindent 8 . }}
       {{- end }}
       ports:
-        - {name: grpc, containerPort: 50051}
+        - {name: {{ include "oracle.portName" . }}, containerPort: 50051}
         - {name: admin, containerPort: 9090}
       # Probes speak no TLS, so they use the admin port. Only readiness waits for the store:
       # a restart would not make a long load shorter, nor bring Valkey back.

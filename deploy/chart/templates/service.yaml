@@ -11,7 +11,7 @@ metadata:
 spec:
   type: {{ .Values.service.type }}
   ports:
-    - {name: grpc, port: {{ int .Values.service.port }}, targetPort: grpc}
+    - {name: {{ include "oracle.portName" . }}, port: {{ int .Values.service.port }}, targetPort: 50051}
   # Whatever else is running, new connections reach one authority.
   selector:
     {{- include "oracle.selector" . | nindent 4 }}
