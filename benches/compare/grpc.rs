@@ -25,6 +25,10 @@ const MAX_FRAME_BYTES: usize = 16_384;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rpc {
     Unary,
+    /// `Unary`, with `digests` in place of hex.
+    Digests,
+    /// Those calls, in batches of as many as are ready together.
+    Batch,
     Stream,
     /// `ImportRecords`, with times at random in the last `spread_secs`.
     Import {
@@ -40,6 +44,9 @@ pub struct Grpc {
     /// The unanswered calls' due times: by stream, or on the one stream in order.
     unary_calls: HashMap<u32, Instant, foldhash::fast::RandomState>,
     streamed_calls: VecDeque<Instant>,
+    /// The due times of the calls in `unframed`, and then of each batch by stream.
+    unbatched_calls: Vec<Instant>,
+    batched_calls: HashMap<u32, Vec<Instant>, foldhash::fast::RandomState>,
     connection_window: i64,
     stream_window: i64,
     unacknowledged: u32,
@@ -61,6 +68,8 @@ impl Grpc {
             stream: 0,
             unary_calls: HashMap::default(),
             streamed_calls: VecDeque::new(),
+            unbatched_calls: Vec::new(),
+            batched_calls: HashMap::default(),
             connection_window: DEFAULT_WINDOW,
             stream_window: DEFAULT_WINDOW,
             unacknowledged: 0,
@@ -84,7 +93,8 @@ impl Grpc {
         }
         self.stream = 1;
         let path = match self.rpc {
-            Rpc::Unary => "/dedup.v1.DedupService/CheckAndReserve",
+            Rpc::Batch => "/dedup.v1.DedupService/Batch",
+            Rpc::Unary | Rpc::Digests => "/dedup.v1.DedupService/CheckAndReserve",
             Rpc::Stream => "/dedup.v1.DedupService/CheckAndReserveStream",
             Rpc::Import { .. } => "/dedup.v1.DedupService/ImportRecords",
         };
@@ -106,7 +116,13 @@ impl Grpc {
         let request = &mut self.request;
         request.clear();
         field(request, 1, &[*b"user-000", hex::<4, 8>(&call.user.to_be_bytes())].concat());
-        for digest in &call.digests {
+        let is_binary = matches!(self.rpc, Rpc::Digests | Rpc::Batch);
+        if is_binary {
+            request.push(9 << 3 | 2);
+            encode_varint(20 * call.digests.len() as u64, request);
+            request.extend_from_slice(call.digests.as_flattened());
+        }
+        for digest in call.digests.iter().filter(|_| !is_binary) {
             let hash = hex::<20, 40>(digest);
             let Rpc::Import { spread_secs, receipt_bytes } = self.rpc else {
                 field(request, 2, &hash);
@@ -122,6 +138,9 @@ impl Grpc {
         }
         if !matches!(self.rpc, Rpc::Import { .. }) {
             field(request, 7, &hex::<16, 32>(&u128::from(call.number).to_be_bytes()));
+        }
+        if self.rpc == Rpc::Batch {
+            return;
         }
         let mut prefix = vec![0; 5];
         if self.rpc == Rpc::Stream {
@@ -141,7 +160,16 @@ impl Grpc {
         {
             let count = |keep: &[u8]| keep.iter().map(|&keep| u64::from(keep)).sum();
             let keeps = match self.rpc {
-                Rpc::Unary => count(first_field(&message[5..])),
+                Rpc::Batch => {
+                    let mut results = &message[5..];
+                    for due in self.batched_calls.remove(&stream).expect("a reply to no call") {
+                        let result = first_field(results);
+                        answered(due, count(first_field(first_field(result))));
+                        results.advance(2 + result.len());
+                    }
+                    continue;
+                }
+                Rpc::Unary | Rpc::Digests => count(first_field(&message[5..])),
                 Rpc::Stream => count(first_field(first_field(&message[5..]))),
                 Rpc::Import { .. } => decode_varint(&mut &message[6..]).unwrap(),
             };
@@ -162,6 +190,12 @@ impl Wire for Grpc {
 
     fn send(&mut self, call: &Call, due: Instant, out: &mut Vec<u8>) {
         self.encode_request(call);
+        if self.rpc == Rpc::Batch {
+            self.unframed.extend([1 << 3 | 2, self.request.len() as u8 + 2]);
+            field(&mut self.unframed, 1, &self.request);
+            self.connection_window -= self.request.len() as i64 + 4;
+            return self.unbatched_calls.push(due);
+        }
         let is_unary = self.rpc != Rpc::Stream;
         if is_unary || self.stream == 0 {
             self.open_stream(out);
@@ -182,6 +216,14 @@ impl Wire for Grpc {
     }
 
     fn finish_write(&mut self, out: &mut Vec<u8>) {
+        if !self.unbatched_calls.is_empty() {
+            self.open_stream(out);
+            self.batched_calls.insert(self.stream, std::mem::take(&mut self.unbatched_calls));
+            let message = [&[0][..], &(self.unframed.len() as u32).to_be_bytes(), &self.unframed];
+            frame(out, DATA, END_STREAM, self.stream, &message.concat());
+            self.connection_window -= 5;
+            self.unframed.clear();
+        }
         self.unframed
             .chunks(MAX_FRAME_BYTES)
             .for_each(|part| frame(out, DATA, 0, self.stream, part));
@@ -205,8 +247,11 @@ impl Wire for Grpc {
                     self.read_replies(stream, payload, answered);
                 }
                 HEADERS => {
-                    let awaits_reply =
-                        || self.rpc == Rpc::Stream || self.unary_calls.contains_key(&stream);
+                    let awaits_reply = || {
+                        self.rpc == Rpc::Stream
+                            || self.unary_calls.contains_key(&stream)
+                            || self.batched_calls.contains_key(&stream)
+                    };
                     assert!(
                         flags & END_STREAM == 0 || !awaits_reply(),
                         "a call failed: see the log"

@@ -38,7 +38,10 @@ const UNARY: Case = Case {
 pub fn in_memory(lab: &Lab) -> Vec<Ratio> {
     let stream = Case { name: "stream", rpc: Rpc::Stream, batch: 1, ..UNARY };
     let single = Case { batch: 1, hashes: 1_000_000, ..UNARY };
-    compare(lab, &[UNARY, Case { batch: 16, ..UNARY }, stream, single])
+    let digests = Case { name: "unary with digests", rpc: Rpc::Digests, ..UNARY };
+    let batched = Case { name: "32 calls in a Batch", rpc: Rpc::Batch, ..stream };
+    let sixteen = |case| Case { batch: 16, ..case };
+    compare(lab, &[UNARY, sixteen(UNARY), digests, sixteen(digests), stream, batched, single])
 }
 
 pub fn durable(lab: &Lab) -> Vec<Ratio> {

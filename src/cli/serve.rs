@@ -14,10 +14,6 @@ use crate::service::Mode;
 use crate::store::local::disk::Fsync;
 use crate::store::local::index::Limits;
 
-/// A worker keeps a few megabytes whatever its load, and a container's memory limit does not grow
-/// with its node's cores. The chart's formula allows for this many.
-const MAX_DEFAULT_WORKERS: usize = 8;
-
 /// Run the server
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  dedup-oracle serve --data-dir ./oracle-data --window 7d")]
@@ -95,7 +91,7 @@ struct CapacityArgs {
     max_users: u64,
 
     /// The most bytes of receipts to keep in total
-    #[arg(long, env = "DEDUP_ORACLE_MAX_RECEIPT_BYTES", value_name = "SIZE", default_value = "64MiB", value_parser = values::size)]
+    #[arg(long, env = "DEDUP_ORACLE_MAX_RECEIPT_BYTES", value_name = "SIZE", default_value = "192MiB", value_parser = values::size)]
     max_receipt_bytes: u64,
 }
 
@@ -183,7 +179,7 @@ impl Serve {
         Ok(Config {
             listen: self.listen,
             admin_listen: self.admin_listen,
-            workers: self.workers.unwrap_or(cores.min(MAX_DEFAULT_WORKERS)),
+            workers: self.workers.unwrap_or(default_workers(cores)),
             window_secs: self.window.secs()?,
             mode: mode(self.mode)?,
             limits: Limits {
@@ -213,6 +209,12 @@ impl Serve {
     }
 }
 
+/// A worker keeps a few megabytes whatever its load, and a container's memory limit does not grow
+/// with its node's cores. The chart's formula allows for eight.
+fn default_workers(cores: usize) -> usize {
+    cores.min(8)
+}
+
 fn mode(flag: Option<ModeFlag>) -> Result<Mode, String> {
     let is_enabled = values::variable("MOS_DEDUP_ENABLED", values::switch)?.unwrap_or(true);
     if !is_enabled && flag.is_some_and(|flag| flag != ModeFlag::Off) {
@@ -239,4 +241,9 @@ fn store(disk: DiskArgs, valkey: &ValkeyArgs) -> Result<StoreConfig, String> {
         (None, false) => Ok(StoreConfig::Valkey(valkey)),
         (Some(_), false) => Err("--data-dir and --valkey-url exclude each other".into()),
     }
+}
+
+#[test]
+fn a_large_node_gets_no_more_workers_than_the_chart_allows_for() {
+    assert_eq!([1, 8, 128].map(default_workers), [1, 8, 8]);
 }

@@ -29,6 +29,7 @@ impl Client {
                 user: user.to_owned(),
                 hashes,
                 texts: Vec::new(),
+                digests: Vec::new(),
                 namespace: self.namespace.clone(),
                 reservation_id: reservation_id.to_owned(),
                 receipts,
@@ -53,6 +54,7 @@ impl Client {
                 user: user.to_owned(),
                 hashes,
                 texts: Vec::new(),
+                digests: Vec::new(),
                 namespace: self.namespace.clone(),
                 reservation_id: reservation_id.to_owned(),
             };
@@ -160,6 +162,7 @@ impl Client {
                 user: user.to_owned(),
                 hashes,
                 texts: Vec::new(),
+                digests: Vec::new(),
                 namespace: self.namespace.clone(),
                 if_receipts,
             };

@@ -18,3 +18,9 @@ pub const MAX_RESERVATION_ID_BYTES: usize = 128;
 pub const MAX_RECEIPT_BYTES: usize = 4 << 10;
 /// The longest lease.
 pub const MAX_LEASE: Duration = Duration::from_secs(24 * 60 * 60);
+/// Calls in a batch.
+pub const MAX_BATCH_CALLS: usize = 1_000;
+/// The encoded size of a response, which is the most that stock clients accept.
+pub const MAX_RESPONSE_BYTES: usize = 4 << 20;
+/// The length of each of a request's `digests`.
+pub const DIGEST_BYTES: usize = 20;

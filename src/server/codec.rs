@@ -9,7 +9,8 @@ use tonic::Status;
 use tonic::codec::{BufferSettings, DecodeBuf, Decoder};
 use tonic_prost::ProstEncoder;
 
-use crate::domain::limits::MAX_ITEMS;
+use super::budget::BYTES_PER_ITEM;
+use crate::domain::limits::{DIGEST_BYTES, MAX_ITEMS};
 use crate::domain::{Error, Reason, Result};
 use crate::proto;
 
@@ -25,9 +26,13 @@ pub trait RequestMessage: Message + Default + 'static {
     /// How many messages lie around its lists of items.
     const DEPTH: usize = 0;
 
-    /// What it is charged for, beside its bytes.
     fn item_count(&self) -> usize {
         0
+    }
+
+    /// The memory of its items while it is served. One with too many must still be told so.
+    fn item_bytes(&self) -> usize {
+        self.item_count().min(2 * MAX_ITEMS) * BYTES_PER_ITEM
     }
 }
 
@@ -35,7 +40,7 @@ macro_rules! requests_with_items {
     ($($request:ident),+) => {$(
         impl RequestMessage for proto::$request {
             fn item_count(&self) -> usize {
-                self.hashes.len() + self.texts.len()
+                self.hashes.len() + self.texts.len() + self.digests.len() / DIGEST_BYTES
             }
         }
     )+};
@@ -46,12 +51,32 @@ requests_with_items!(
     CheckRequest,
     CommitRequest,
     ReleaseRequest,
+    RenewRequest,
     ForgetRequest
 );
 
 impl RequestMessage for proto::ImportRecordsRequest {
     fn item_count(&self) -> usize {
         self.records.len()
+    }
+}
+
+impl RequestMessage for proto::BatchRequest {
+    const DEPTH: usize = 2;
+
+    fn item_count(&self) -> usize {
+        use proto::batch_call::Call;
+        let count = |call: &Call| match call {
+            Call::CheckAndReserve(request) => request.item_count(),
+            Call::Check(request) => request.item_count(),
+            Call::Commit(request) => request.item_count(),
+            Call::Release(request) => request.item_count(),
+            Call::Forget(request) => request.item_count(),
+            Call::Renew(request) => request.item_count(),
+        };
+        let items: usize = self.calls.iter().flat_map(|it| &it.call).map(count).sum();
+        // A call's own state takes about as much as eight items.
+        items + 8 * self.calls.len()
     }
 }
 
@@ -167,12 +192,19 @@ pub fn fuzz_field_count(bytes: &[u8]) {
     fn check<M: RequestMessage>(bytes: &[u8], built: impl Fn(&M) -> usize) {
         // After an error, it has what prost had built by then.
         let mut message = M::default();
-        let cut_short = usize::from(message.merge(bytes).is_err());
+        let cut_short = if message.merge(bytes).is_err() { M::DEPTH + 1 } else { 0 };
         assert!(built(&message) <= count_fields(bytes, M::DEPTH) + cut_short);
     }
-    check(bytes, |it: &proto::CommitRequest| it.item_count() + it.receipts.len());
+    check(bytes, |it: &proto::CommitRequest| it.hashes.len() + it.texts.len() + it.receipts.len());
     check(bytes, proto::ImportRecordsRequest::item_count);
     check(bytes, |it: &proto::CheckAndReserveStreamRequest| {
-        it.request.as_ref().map_or(0, RequestMessage::item_count)
+        it.request.as_ref().map_or(0, |request| request.hashes.len() + request.texts.len())
+    });
+    check(bytes, |it: &proto::BatchRequest| {
+        let texts = |call: &proto::BatchCall| match &call.call {
+            Some(proto::batch_call::Call::Commit(request)) => request.texts.len(),
+            _ => 0,
+        };
+        it.calls.len() + it.calls.iter().map(texts).sum::<usize>()
     });
 }

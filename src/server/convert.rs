@@ -1,11 +1,12 @@
 //! Between protobuf messages and the service's plain types. Nothing here checks or decides.
 
-use crate::domain::{CommitOutcome, Original, Verdict};
-use crate::proto;
+use crate::domain::{CommitOutcome, Original, Result, Verdict};
+use crate::proto::{self, batch_call, batch_result};
 use crate::service::{
-    CheckAndReserveRequest, CheckAndReserveResponse, CheckRequest, CheckResponse, CommitRequest,
-    ForgetRequest, GetStatsResponse, ImportRecordsRequest, ImportRecordsResponse, ItemList, Mode,
-    RawTime, Record, ReleaseRequest, UserRequest,
+    BatchCall, BatchResult, CheckAndReserveRequest, CheckAndReserveResponse, CheckRequest,
+    CheckResponse, CommitRequest, ForgetRequest, GetStatsResponse, ImportRecordsRequest,
+    ImportRecordsResponse, ItemList, Mode, RawTime, Record, ReleaseRequest, RenewRequest,
+    UserRequest,
 };
 
 /// Takes the fields that every request with items has.
@@ -16,6 +17,7 @@ macro_rules! item_list {
             namespace: $request.namespace,
             hashes: $request.hashes,
             texts: $request.texts,
+            digests: $request.digests,
         }
     };
 }
@@ -69,7 +71,7 @@ impl From<CheckResponse> for proto::CheckResponse {
         Self {
             keep: response.keep,
             verdicts: response.verdicts.into_iter().map(verdict).collect(),
-            hashes: response.digests.iter().map(hex::encode).collect(),
+            hashes: response.text_hashes.iter().map(hex::encode).collect(),
             originals: response.originals.into_iter().map(original).collect(),
             applied_window: response.applied_window.and_then(|window| window.try_into().ok()),
         }
@@ -91,6 +93,13 @@ impl From<Vec<CommitOutcome>> for proto::CommitResponse {
             CommitOutcome::Lost => proto::CommitOutcome::Lost as i32,
         };
         Self { outcomes: outcomes.into_iter().map(outcome).collect() }
+    }
+}
+
+impl From<proto::RenewRequest> for RenewRequest {
+    fn from(request: proto::RenewRequest) -> Self {
+        let (reservation_id, lease) = (request.reservation_id, request.lease.map(duration));
+        Self { items: item_list!(request), reservation_id, lease }
     }
 }
 
@@ -169,5 +178,40 @@ impl From<GetStatsResponse> for proto::GetStatsResponse {
             top_users: top_users.collect(),
             mode: mode.into(),
         }
+    }
+}
+
+impl From<proto::BatchCall> for BatchCall {
+    #[inline]
+    fn from(call: proto::BatchCall) -> Self {
+        use batch_call::Call;
+        match call.call {
+            Some(Call::CheckAndReserve(request)) => Self::CheckAndReserve(request.into()),
+            Some(Call::Check(request)) => Self::Check(request.into()),
+            Some(Call::Commit(request)) => Self::Commit(request.into()),
+            Some(Call::Release(request)) => Self::Release(request.into()),
+            Some(Call::Forget(request)) => Self::Forget(request.into()),
+            Some(Call::Renew(request)) => Self::Renew(request.into()),
+            None => Self::Unknown,
+        }
+    }
+}
+
+impl From<Result<BatchResult>> for proto::BatchResult {
+    #[inline]
+    fn from(result: Result<BatchResult>) -> Self {
+        use batch_result::Result as Kind;
+        let result = match result {
+            Ok(BatchResult::CheckAndReserve(response)) => Kind::CheckAndReserve(response.into()),
+            Ok(BatchResult::Check(response)) => Kind::Check(response.into()),
+            Ok(BatchResult::Commit(outcomes)) => Kind::Commit(outcomes.into()),
+            Ok(BatchResult::Release(released)) => {
+                Kind::Release(proto::ReleaseResponse { released })
+            }
+            Ok(BatchResult::Forget(forgotten)) => Kind::Forget(proto::ForgetResponse { forgotten }),
+            Ok(BatchResult::Renew(renewed)) => Kind::Renew(proto::RenewResponse { renewed }),
+            Err(error) => Kind::Error(error.into()),
+        };
+        Self { result: Some(result) }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::stream::BoxStream;
+use prost::Message;
 use tonic::{Request, Response, Result, Streaming};
 
 use self::generated::dedup_service_server::DedupService;
@@ -10,6 +11,8 @@ pub use self::generated::dedup_service_server::DedupServiceServer;
 use super::codec::StreamRequest;
 use super::layers::CallContext;
 use super::stream;
+use crate::domain::Reason;
+use crate::domain::limits::MAX_RESPONSE_BYTES;
 use crate::proto;
 use crate::service::Oracle;
 
@@ -45,6 +48,15 @@ impl DedupService for GrpcHandler {
         call.respond(self.0.commit(&call.permissions, request.into()).await?)
     }
 
+    async fn renew(
+        &self,
+        request: Request<proto::RenewRequest>,
+    ) -> Result<Response<proto::RenewResponse>> {
+        let (call, request) = CallContext::accept(request)?;
+        let renewed = self.0.renew(&call.permissions, request.into()).await?;
+        call.respond(proto::RenewResponse { renewed })
+    }
+
     async fn release(
         &self,
         request: Request<proto::ReleaseRequest>,
@@ -61,6 +73,16 @@ impl DedupService for GrpcHandler {
         let (call, request) = CallContext::accept(request)?;
         let forgotten = self.0.forget(&call.permissions, request.into()).await?;
         call.respond(proto::ForgetResponse { forgotten })
+    }
+
+    async fn batch(
+        &self,
+        request: Request<proto::BatchRequest>,
+    ) -> Result<Response<proto::BatchResponse>> {
+        let (call, request) = CallContext::accept(request)?;
+        let calls = request.calls.into_iter().map(Into::into).collect();
+        let results = self.0.batch(&call.permissions, calls).await?;
+        call.respond(within_size_limit(results.into_iter().map(Into::into).collect()))
     }
 
     async fn forget_user(
@@ -97,4 +119,29 @@ impl DedupService for GrpcHandler {
     ) -> Result<Response<Self::CheckAndReserveStreamStream>> {
         Ok(Response::new(stream::serve(self.0.clone(), request)?))
     }
+}
+
+/// Only originals can take a batch's response past the limit. Results that have them give way,
+/// from the last on, to an error that asks for a retry.
+fn within_size_limit(mut results: Vec<proto::BatchResult>) -> proto::BatchResponse {
+    use proto::batch_result::Result::{Check, CheckAndReserve};
+    let has_originals = |result: &proto::BatchResult| match &result.result {
+        Some(CheckAndReserve(response)) => !response.originals.is_empty(),
+        Some(Check(response)) => !response.originals.is_empty(),
+        _ => false,
+    };
+    // A key and a length of up to four bytes go before each.
+    let length_of = |result: &proto::BatchResult| 5 + result.encoded_len();
+    if results.iter().any(has_originals) {
+        let mut length: usize = results.iter().map(length_of).sum();
+        for result in results.iter_mut().rev().filter(|result| has_originals(result)) {
+            if length > MAX_RESPONSE_BYTES {
+                length -= length_of(result);
+                let message = "the batch's response is full; send this call again";
+                *result = Err(Reason::Overloaded.because(message)).into();
+                length += length_of(result);
+            }
+        }
+    }
+    proto::BatchResponse { results }
 }

@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::{Request, Status, Streaming};
 use tracing::Instrument;
 
-use super::budget::{BYTES_PER_CALL, BYTES_PER_ITEM, LARGE_BYTES, MemoryPermit};
+use super::budget::{BYTES_PER_CALL, LARGE_BYTES, MemoryPermit};
 use super::codec::{RequestMessage, StreamRequest};
 use super::layers::auth::Credentials;
 use super::layers::metrics::Recorder;
@@ -116,7 +116,7 @@ impl StreamCall {
             _ => {}
         }
         let request = decoded?;
-        memory.add_request(BYTES_PER_CALL + request.item_count() * BYTES_PER_ITEM)?;
+        memory.add_request(BYTES_PER_CALL + request.item_bytes())?;
         Ok(request)
     }
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::replay_loops::Traffic;
-use crate::domain::{Original, Scope, Verdict};
+use crate::domain::limits::DIGEST_BYTES;
+use crate::domain::{CommitOutcome, Original, Scope, Verdict};
 
 /// How the server acts on its verdicts.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -37,6 +38,13 @@ pub struct ItemList {
     pub namespace: String,
     pub hashes: Vec<String>,
     pub texts: Vec<String>,
+    pub digests: Vec<u8>,
+}
+
+impl ItemList {
+    pub fn count(&self) -> usize {
+        self.hashes.len() + self.texts.len() + self.digests.len() / DIGEST_BYTES
+    }
 }
 
 pub struct CheckRequest {
@@ -49,7 +57,7 @@ pub struct CheckResponse {
     pub keep: Vec<bool>,
     pub verdicts: Vec<Verdict>,
     /// The SHA-1 of each text, if the request named texts.
-    pub digests: Vec<[u8; 20]>,
+    pub text_hashes: Vec<[u8; 20]>,
     /// Each with its item's index.
     pub originals: Vec<(usize, Original)>,
     pub applied_window: Option<Duration>,
@@ -70,6 +78,12 @@ pub struct CommitRequest {
     pub items: ItemList,
     pub reservation_id: String,
     pub receipts: Vec<String>,
+}
+
+pub struct RenewRequest {
+    pub items: ItemList,
+    pub reservation_id: String,
+    pub lease: Option<RawTime>,
 }
 
 pub struct ReleaseRequest {
@@ -113,4 +127,24 @@ pub struct GetStatsResponse {
     pub verdict_counts: [u64; 4],
     pub top_users: Vec<(Scope, Traffic)>,
     pub mode: Mode,
+}
+
+pub enum BatchCall {
+    CheckAndReserve(CheckAndReserveRequest),
+    Check(CheckRequest),
+    Commit(CommitRequest),
+    Release(ReleaseRequest),
+    Forget(ForgetRequest),
+    Renew(RenewRequest),
+    /// No kind of call is set, or one that this server does not know.
+    Unknown,
+}
+
+pub enum BatchResult {
+    CheckAndReserve(CheckAndReserveResponse),
+    Check(CheckResponse),
+    Commit(Vec<CommitOutcome>),
+    Release(Vec<bool>),
+    Forget(Vec<bool>),
+    Renew(Vec<bool>),
 }

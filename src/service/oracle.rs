@@ -3,13 +3,14 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures_util::future::{join, join_all};
 use tokio::sync::Semaphore;
 
 use super::counters::Counters;
 use super::messages::{
-    CheckAndReserveRequest, CheckAndReserveResponse, CheckRequest, CheckResponse, CommitRequest,
-    ForgetRequest, GetStatsResponse, ImportRecordsRequest, ImportRecordsResponse, ItemList, Mode,
-    ReleaseRequest, UserRequest,
+    BatchCall, BatchResult, CheckAndReserveRequest, CheckAndReserveResponse, CheckRequest,
+    CheckResponse, CommitRequest, ForgetRequest, GetStatsResponse, ImportRecordsRequest,
+    ImportRecordsResponse, ItemList, Mode, ReleaseRequest, RenewRequest, UserRequest,
 };
 use super::permissions::Permissions;
 use super::repeats::Repeats;
@@ -57,7 +58,7 @@ impl Oracle {
         Ok(self.finish_reserve(&call, response, &statuses, self.clock.now_ms()))
     }
 
-    /// `check_and_reserve` for each request of a stream that is at hand, in one trip to the store.
+    /// `check_and_reserve` for each request of a stream or a batch, in one trip to the store.
     pub async fn check_and_reserve_each(
         &self,
         caller: &Permissions,
@@ -113,6 +114,20 @@ impl Oracle {
         Ok(repeats.expand(&self.store()?.commit(&scope, owner, &items).await?))
     }
 
+    pub async fn renew(&self, caller: &Permissions, request: RenewRequest) -> Result<Vec<bool>> {
+        let (scope, mut keys, _) = self.resolve(caller, request.items, false).await?;
+        let owner = validate::owner(&request.reservation_id)?;
+        let no_lease = || {
+            Reason::LeaseInvalid.because("lease is missing; it must be above 0 and at most 24 h")
+        };
+        let lease_ms = validate::lease_ms(request.lease.ok_or_else(no_lease)?)?;
+        if self.mode == Mode::Off {
+            return Ok(vec![false; keys.len()]);
+        }
+        let repeats = Repeats::remove(&mut keys, Key::clone);
+        Ok(repeats.expand(&self.store()?.renew(&scope, owner, lease_ms, &keys).await?))
+    }
+
     pub async fn release(
         &self,
         caller: &Permissions,
@@ -130,6 +145,32 @@ impl Oracle {
         let mut items = validate::items(keys, "if_receipts", request.if_receipts)?;
         let repeats = Repeats::remove(&mut items, |item| item.key);
         Ok(repeats.expand(&self.store()?.forget(&scope, &items, if_receipts).await?))
+    }
+
+    /// Every call starts before any waits, so they share a sync or a trip to Valkey.
+    pub async fn batch(
+        &self,
+        caller: &Permissions,
+        calls: Vec<BatchCall>,
+    ) -> Result<Vec<Result<BatchResult>>> {
+        validate::batch(&calls)?;
+        let is_reserve: Vec<bool> =
+            calls.iter().map(|call| matches!(call, BatchCall::CheckAndReserve(_))).collect();
+        let (mut reserves, mut others) = (Vec::with_capacity(calls.len()), Vec::new());
+        for call in calls {
+            match call {
+                BatchCall::CheckAndReserve(request) => reserves.push(request),
+                other => others.push(self.batch_call(caller, other)),
+            }
+        }
+        let (reserved, others) =
+            join(self.check_and_reserve_each(caller, reserves), join_all(others)).await;
+        let (mut reserved, mut others) = (reserved.into_iter(), others.into_iter());
+        let in_order = is_reserve.into_iter().map(|is_reserve| match is_reserve {
+            true => reserved.next().map(|result| result.map(BatchResult::CheckAndReserve)),
+            false => others.next(),
+        });
+        Ok(in_order.map(|result| result.expect("each call has a result")).collect())
     }
 
     pub async fn forget_user(&self, caller: &Permissions, request: UserRequest) -> Result<u64> {
@@ -199,7 +240,21 @@ impl Oracle {
         self.store.get().ok_or_else(|| Reason::StoreLoading.because("the store is still loading"))
     }
 
-    /// Validates and authorizes a list of items. Gives their keys, and the digests of texts.
+    async fn batch_call(&self, caller: &Permissions, call: BatchCall) -> Result<BatchResult> {
+        Ok(match call {
+            BatchCall::CheckAndReserve(it) => {
+                BatchResult::CheckAndReserve(self.check_and_reserve(caller, it).await?)
+            }
+            BatchCall::Check(it) => BatchResult::Check(self.check(caller, it).await?),
+            BatchCall::Commit(it) => BatchResult::Commit(self.commit(caller, it).await?),
+            BatchCall::Release(it) => BatchResult::Release(self.release(caller, it).await?),
+            BatchCall::Forget(it) => BatchResult::Forget(self.forget(caller, it).await?),
+            BatchCall::Renew(it) => BatchResult::Renew(self.renew(caller, it).await?),
+            BatchCall::Unknown => return Err(Error::malformed("the call is of no known kind")),
+        })
+    }
+
+    /// Validates and authorizes a list of items. Gives their keys, and the SHA-1 of each text.
     #[inline]
     async fn resolve(
         &self,
@@ -207,18 +262,18 @@ impl Oracle {
         items: ItemList,
         include_originals: bool,
     ) -> Result<(Scope, Vec<Key>, Vec<[u8; 20]>)> {
-        let ItemList { user, namespace, hashes, texts } = items;
+        let ItemList { user, namespace, hashes, texts, digests } = items;
         let scope = validate::scope(Scope { user, namespace })?;
         caller.authorize(Some(&scope.namespace))?;
         let is_large = texts.iter().map(String::len).sum::<usize>() > LARGE_TEXT_BYTES;
-        let hash = move || validate::keys(&hashes, &texts, include_originals);
-        let (keys, digests) = if is_large {
+        let hash = move || validate::keys(&hashes, &texts, &digests, include_originals);
+        let (keys, text_hashes) = if is_large {
             let hashing = async { tokio::task::spawn_blocking(hash).await.map_err(task_failed)? };
             Box::pin(run_to_completion(&self.hashing_tasks, hashing)).await?
         } else {
             hash()?
         };
-        Ok((scope, keys, digests))
+        Ok((scope, keys, text_hashes))
     }
 
     #[inline]
@@ -228,14 +283,14 @@ impl Oracle {
         request: CheckRequest,
     ) -> Result<(Query, ResponseBuilder)> {
         let CheckRequest { items, window, include_originals } = request;
-        let (scope, mut keys, digests) = self.resolve(caller, items, include_originals).await?;
+        let (scope, mut keys, text_hashes) = self.resolve(caller, items, include_originals).await?;
         let window = window.map_or(Ok(self.window), validate::window)?;
         let applied_window = (window > self.window).then_some(self.window);
         let window_secs = window.min(self.window).as_secs() as u32;
         let repeats = Repeats::remove(&mut keys, Key::clone);
         Ok((
             Query { scope, keys, window_secs, include_originals },
-            ResponseBuilder { repeats, digests, applied_window, include_originals },
+            ResponseBuilder { repeats, text_hashes, applied_window, include_originals },
         ))
     }
 

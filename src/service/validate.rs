@@ -4,10 +4,10 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use super::messages::{RawTime, Record};
+use super::messages::{BatchCall, RawTime, Record};
 use crate::domain::limits::{
-    MAX_ITEMS, MAX_ITEMS_WITH_ORIGINALS, MAX_LEASE, MAX_NAMESPACE_BYTES, MAX_RECEIPT_BYTES,
-    MAX_RESERVATION_ID_BYTES, MAX_USER_BYTES,
+    DIGEST_BYTES, MAX_BATCH_CALLS, MAX_ITEMS, MAX_ITEMS_WITH_ORIGINALS, MAX_LEASE,
+    MAX_NAMESPACE_BYTES, MAX_RECEIPT_BYTES, MAX_RESERVATION_ID_BYTES, MAX_USER_BYTES,
 };
 use crate::domain::{
     Error, ImportedRecord, Item, Key, Owner, Reason, Receipt, Result, Scope, sha1,
@@ -134,19 +134,30 @@ fn receipt(field: impl Display, given: &str) -> Result<Option<Receipt>> {
 pub fn keys(
     hashes: &[String],
     texts: &[String],
+    digests: &[u8],
     include_originals: bool,
 ) -> Result<(Vec<Key>, Vec<[u8; 20]>)> {
-    if !hashes.is_empty() && !texts.is_empty() {
+    let lengths = [hashes.len(), texts.len(), digests.len()];
+    if lengths.iter().filter(|&&length| length > 0).count() > 1 {
+        let [hashes, texts, digests] = lengths;
         return Err(Reason::HashesAndTexts.because(format!(
-            "the request has {} hashes and {} texts; only one of the two is allowed",
-            hashes.len(),
-            texts.len()
+            "the request has {hashes} hashes, {texts} texts and {digests} bytes of digests; only \
+             one of the three is allowed"
+        )));
+    }
+    let (whole_digests, stray) = digests.as_chunks::<DIGEST_BYTES>();
+    if !stray.is_empty() {
+        return Err(Reason::HashInvalid.because(format!(
+            "digests has {} bytes; it must be whole SHA-1 digests of {DIGEST_BYTES} bytes each",
+            digests.len()
         )));
     }
     item_count("hashes", hashes.len(), include_originals)?;
     item_count("texts", texts.len(), include_originals)?;
-    let mut keys = Vec::with_capacity(hashes.len() + texts.len());
-    let mut digests = Vec::with_capacity(texts.len());
+    item_count("digests", whole_digests.len(), include_originals)?;
+    let mut keys = Vec::with_capacity(hashes.len() + texts.len() + whole_digests.len());
+    keys.extend(whole_digests.iter().map(|digest| Key::of_digest(digest)));
+    let mut text_hashes = Vec::with_capacity(texts.len());
     for (index, hash) in hashes.iter().enumerate() {
         let key = Key::of_hex(hash.as_bytes());
         keys.push(key.ok_or_else(|| bad_hash(format_args!("hashes[{index}]"), hash))?);
@@ -158,9 +169,9 @@ pub fn keys(
         }
         let digest = sha1(text.as_bytes());
         keys.push(Key::of_digest(&digest));
-        digests.push(digest);
+        text_hashes.push(digest);
     }
-    Ok((keys, digests))
+    Ok((keys, text_hashes))
 }
 
 /// Pairs each key with its element of `receipts`, which may be an empty list.
@@ -189,4 +200,32 @@ pub fn records(records: Vec<Record>) -> Result<Vec<ImportedRecord>> {
         Ok(ImportedRecord { index, item: Item { key, receipt }, time_secs })
     };
     records.into_iter().enumerate().map(record).collect()
+}
+
+/// The limits on a batch as a whole.
+pub fn batch(calls: &[BatchCall]) -> Result<()> {
+    if calls.len() > MAX_BATCH_CALLS {
+        return Err(Reason::TooManyItems.because(format!(
+            "the batch has {} calls; at most {MAX_BATCH_CALLS} are allowed",
+            calls.len()
+        )));
+    }
+    let (mut count, mut with_originals) = (0, 0);
+    for call in calls {
+        let (items, include_originals) = match call {
+            BatchCall::CheckAndReserve(request) => {
+                (&request.check.items, request.check.include_originals)
+            }
+            BatchCall::Check(request) => (&request.items, request.include_originals),
+            BatchCall::Commit(request) => (&request.items, false),
+            BatchCall::Release(request) => (&request.items, false),
+            BatchCall::Forget(request) => (&request.items, false),
+            BatchCall::Renew(request) => (&request.items, false),
+            BatchCall::Unknown => continue,
+        };
+        count += items.count();
+        with_originals += if include_originals { items.count() } else { 0 };
+    }
+    item_count("the batch", count, false)?;
+    item_count("the batch", with_originals, true)
 }

@@ -9,7 +9,7 @@ use crate::domain::{KeyStatus, Verdict};
 /// What a response needs of its request, kept while the store is called.
 pub struct ResponseBuilder {
     pub repeats: Repeats,
-    pub digests: Vec<[u8; 20]>,
+    pub text_hashes: Vec<[u8; 20]>,
     pub applied_window: Option<Duration>,
     pub include_originals: bool,
 }
@@ -18,7 +18,7 @@ impl ResponseBuilder {
     /// `statuses` has one for each distinct key, or none if the mode is off.
     #[inline]
     pub fn build(self, statuses: &[KeyStatus], mode: Mode, has_lease: bool) -> CheckResponse {
-        let Self { repeats, digests, applied_window, include_originals } = self;
+        let Self { repeats, text_hashes, applied_window, include_originals } = self;
         let (mut statuses, mut originals) = (statuses.iter(), Vec::new());
         let verdict_of = |(index, is_first): (usize, bool)| {
             if !is_first && mode != Mode::Off {
@@ -44,6 +44,6 @@ impl ResponseBuilder {
             Verdict::Duplicate | Verdict::Repeated => false,
         };
         let keep = verdicts.iter().map(keeps).collect();
-        CheckResponse { keep, verdicts, digests, originals, applied_window }
+        CheckResponse { keep, verdicts, text_hashes, originals, applied_window }
     }
 }

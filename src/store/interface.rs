@@ -29,13 +29,22 @@ pub trait Store: Send + Sync {
         join_all(calls.iter().map(|(query, reserver)| self.reserve(query, *reserver))).await
     }
 
-    /// Records what `owner` was granted.
+    /// Records what `owner` was granted. A hold is never refused for lack of room.
     async fn commit(
         &self,
         scope: &Scope,
         owner: Owner,
         items: &[Item],
     ) -> Result<Vec<CommitOutcome>>;
+
+    /// Extends the holds that `owner` has, to `lease_ms` from now at least.
+    async fn renew(
+        &self,
+        scope: &Scope,
+        owner: Owner,
+        lease_ms: u32,
+        keys: &[Key],
+    ) -> Result<Vec<bool>>;
 
     /// Frees what `owner` was granted and has not committed.
     async fn release(&self, scope: &Scope, owner: Owner, keys: &[Key]) -> Result<Vec<bool>>;

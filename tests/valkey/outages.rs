@@ -80,18 +80,20 @@ fn at_maxmemory_only_calls_that_add_are_refused() {
         let oracle = node.store().serve(&[]);
         let (alice, bob) = (oracle.user("alice").within("notes"), oracle.user("bob"));
         alice.hold("r", "a b c d");
-        bob.reserve("", "a");
+        bob.reserve("s", "a");
         node.run("CONFIG SET maxmemory 1");
         let full = |reason: &str| (Code::ResourceExhausted, reason.to_owned());
         assert_eq!(refusal(alice.try_send(alice.reserving("", "a new"))), full("ENTRY_LIMIT"));
         let import = bob.importing(&[record("new", oracle.now_secs(), "")]);
         assert_eq!(refusal(bob.try_send(import)), full("ENTRY_LIMIT"));
-        let commit = alice.committing("r", "a b", &["", "receipt"]);
-        assert_eq!(refusal(alice.try_send(commit)), full("RECEIPT_BYTES_LIMIT"));
+        let commit = bob.committing("s", "a", &["receipt"]);
+        assert_eq!(refusal(bob.try_send(commit)), full("RECEIPT_BYTES_LIMIT"));
         assert_eq!(alice.check("a b new"), [Pending, Pending, New]);
 
         assert_eq!(alice.hold("r", "a b"), [New, New]);
-        assert_eq!(alice.commit("r", "a", &[]), [Committed]);
+        assert_eq!(alice.renew("r", "a", 2 * LEASE), [true]);
+        assert_eq!(alice.commit("r", "a", &["receipt"]), [Committed]);
+        assert_eq!(alice.originals("a")[0].2, "receipt");
         assert_eq!(alice.reserve("", "a b"), [Duplicate, Pending]);
         assert_eq!(alice.release("r", "b"), [true]);
         assert_eq!(alice.forget("c", &[]), [true]);

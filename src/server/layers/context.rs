@@ -8,7 +8,7 @@ use tonic::{Request, Response, Status};
 
 use super::middleware::extension;
 use crate::domain::Error;
-use crate::server::budget::{BYTES_PER_ITEM, LARGE_BYTES, MemoryPermit};
+use crate::server::budget::{LARGE_BYTES, MemoryPermit};
 use crate::server::codec::RequestMessage;
 use crate::service::Permissions;
 
@@ -40,7 +40,7 @@ impl CallContext {
         if metadata.as_ref().contains_key("grpc-encoding") {
             state.memory.grow_to(message.encoded_len())?;
         }
-        state.memory.grow(message.item_count() * BYTES_PER_ITEM)?;
+        state.memory.grow(message.item_bytes())?;
         drop(state);
         Ok((call, message))
     }

@@ -23,6 +23,11 @@ pub fn of_index(index: &Index) -> Vec<Metric> {
             "Holds whose lease ran out.",
             Counter(index.expired_leases()),
         ),
+        Metric::new(
+            "commits_without_receipts",
+            "Commits of holds whose receipts were left out for lack of room.",
+            Counter(index.commits_without_receipts()),
+        ),
     ]
 }
 

@@ -64,6 +64,16 @@ impl Store for LocalStore {
         self.transact(|txn| txn.commit(scope, owner, items)).await
     }
 
+    async fn renew(
+        &self,
+        scope: &Scope,
+        owner: Owner,
+        lease_ms: u32,
+        keys: &[Key],
+    ) -> Result<Vec<bool>> {
+        self.transact(|txn| txn.renew(scope, owner, lease_ms, keys)).await
+    }
+
     async fn release(&self, scope: &Scope, owner: Owner, keys: &[Key]) -> Result<Vec<bool>> {
         self.transact(|txn| txn.release(scope, owner, keys)).await
     }

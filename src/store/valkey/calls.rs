@@ -155,6 +155,17 @@ impl Store for ValkeyStore {
         Ok(answers.into_iter().map(outcome).collect())
     }
 
+    async fn renew(
+        &self,
+        scope: &Scope,
+        caller: Owner,
+        lease_ms: u32,
+        keys: &[Key],
+    ) -> Result<Vec<bool>> {
+        self.decide(scope, ScriptCall { caller, lease_ms, ..self.call("renew").with_keys(keys) })
+            .await
+    }
+
     async fn release(&self, scope: &Scope, caller: Owner, keys: &[Key]) -> Result<Vec<bool>> {
         self.decide(scope, ScriptCall { caller, ..self.call("release").with_keys(keys) }).await
     }

@@ -121,6 +121,8 @@ rpcs! {
     check: CheckRequest => CheckResponse,
     commit: CommitRequest => CommitResponse,
     release: ReleaseRequest => ReleaseResponse,
+    renew: RenewRequest => RenewResponse,
+    batch: BatchRequest => BatchResponse,
     forget: ForgetRequest => ForgetResponse,
     forget_user: ForgetUserRequest => ForgetUserResponse,
     import_records: ImportRecordsRequest => ImportRecordsResponse,
@@ -174,18 +176,24 @@ impl Writer {
     pub fn committing(&self, id: &str, items: &str, receipts: &[&str]) -> CommitRequest {
         let ((user, namespace), texts, reservation_id) = (self.scope(), words(items), id.into());
         let receipts = receipts.iter().map(ToString::to_string).collect();
-        CommitRequest { user, namespace, texts, reservation_id, receipts, hashes: Vec::new() }
+        CommitRequest { user, namespace, texts, reservation_id, receipts, ..Default::default() }
     }
 
     pub fn releasing(&self, id: &str, items: &str) -> ReleaseRequest {
         let ((user, namespace), texts, reservation_id) = (self.scope(), words(items), id.into());
-        ReleaseRequest { user, namespace, texts, reservation_id, hashes: Vec::new() }
+        ReleaseRequest { user, namespace, texts, reservation_id, ..Default::default() }
+    }
+
+    pub fn renewing(&self, id: &str, items: &str, lease: Duration) -> RenewRequest {
+        let ((user, namespace), texts, reservation_id) = (self.scope(), words(items), id.into());
+        let lease = span(lease);
+        RenewRequest { user, namespace, texts, reservation_id, lease, ..Default::default() }
     }
 
     pub fn forgetting(&self, items: &str, if_receipts: &[&str]) -> ForgetRequest {
         let (user, namespace) = self.scope();
         let if_receipts = if_receipts.iter().map(ToString::to_string).collect();
-        ForgetRequest { user, namespace, texts: words(items), if_receipts, hashes: Vec::new() }
+        ForgetRequest { user, namespace, texts: words(items), if_receipts, ..Default::default() }
     }
 
     pub fn forgetting_user(&self, all_namespaces: bool) -> ForgetUserRequest {
@@ -246,6 +254,20 @@ impl Writer {
     #[track_caller]
     pub fn release(&self, id: &str, items: &str) -> Vec<bool> {
         self.send(self.releasing(id, items)).released
+    }
+
+    #[track_caller]
+    pub fn renew(&self, id: &str, items: &str, lease: Duration) -> Vec<bool> {
+        self.send(self.renewing(id, items, lease)).renewed
+    }
+
+    pub fn try_batch(
+        &self,
+        calls: impl IntoIterator<Item = batch_call::Call>,
+    ) -> Result<Vec<batch_result::Result>, Status> {
+        let calls = calls.into_iter().map(|call| BatchCall { call: Some(call) }).collect();
+        let results = self.try_send(BatchRequest { calls })?.results;
+        Ok(results.into_iter().map(|it| it.result.unwrap()).collect())
     }
 
     #[track_caller]

@@ -1,5 +1,6 @@
 //! What each token may do. The RPCs come from the descriptor, so a new one is tested as well.
 
+use dedup_oracle::testing::proto::{BatchResponse, batch_result::Result as Batched};
 use dedup_oracle::testing::proto::{
     CheckAndReserveRequest, CheckAndReserveStreamResponse, DESCRIPTORS, GetStatsRequest,
     GetStatsResponse, SERVICE_NAME, check_and_reserve_stream_response::Result as Streamed,
@@ -47,7 +48,8 @@ fn request(api: &FileDescriptorProto, type_name: &str, namespace: Option<&str>) 
         let value = match field.name() {
             "user" | "texts" | "reservation_id" => b"ann".to_vec(),
             "namespace" => namespace.unwrap_or("notes").into(),
-            "request" => request(api, field.type_name(), namespace),
+            "lease" => prost_types::Duration { seconds: 30, nanos: 0 }.encode_to_vec(),
+            "request" | "calls" | "renew" => request(api, field.type_name(), namespace),
             "all_namespaces" => {
                 encoding::bool::encode(number, &namespace.is_none(), &mut bytes);
                 continue;
@@ -59,11 +61,17 @@ fn request(api: &FileDescriptorProto, type_name: &str, namespace: Option<&str>) 
     bytes
 }
 
-/// The code and reason that a call gets, whether as its status or as a stream's reply.
+/// The code and reason that a call gets, whether as its status, a stream's reply or a batch's.
 async fn attempt(wire: &Wire, method: &MethodDescriptorProto, request: &[u8]) -> (Code, String) {
     let mut call = wire.open(&format!("/{SERVICE_NAME}/{}", method.name()));
     call.finish(framed(request));
     let result = match method.server_streaming() {
+        false if method.name() == "Batch" => {
+            match call.only::<BatchResponse>().await.map(|mut it| it.results.remove(0).result) {
+                Ok(Some(Batched::Error(error))) => return (error.code.into(), error.reason),
+                other => other.map(drop),
+            }
+        }
         false => call.only::<()>().await,
         true => {
             match call.only::<CheckAndReserveStreamResponse>().await.map(|reply| reply.result) {

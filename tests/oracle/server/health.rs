@@ -4,14 +4,14 @@ use dedup_oracle::testing::proto::{CheckAndReserveResponse, SERVICE_NAME};
 use futures_util::FutureExt;
 use prost::Message;
 use prost_types::FileDescriptorProto;
-use tonic_health::pb::health_check_response::ServingStatus::Serving;
+use tonic_health::pb::health_check_response::ServingStatus::{ServiceUnknown, Serving};
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
 use tonic_reflection::pb::v1::{ServerReflectionRequest, ServerReflectionResponse};
 
 use super::probes::{ADMIN, REFLECTION_V1, REFLECTION_V1ALPHA};
 use super::wire::{Call, RESERVE, Wire, framed, outcome, patiently, reserve};
-use crate::harness::TestServer;
+use crate::harness::{Process, TestServer};
 
 #[tokio::test]
 async fn health_needs_no_token_on_either_port() {
@@ -27,6 +27,22 @@ async fn health_needs_no_token_on_either_port() {
         while watch.next_health().await.unwrap() != Serving {}
         assert_eq!(outcome(&wire.health("no.such.Service").await), "NotFound");
     }
+}
+
+#[tokio::test]
+async fn a_watch_of_an_unknown_service_says_so_and_stays_open() {
+    let mut server = Process::serve(&ADMIN, &[]);
+    let mut watches = Vec::new();
+    for address in [server.address(), server.admin_address()] {
+        let wire = Wire::connect(address).await;
+        let mut watch = wire.watch("no.such.Service");
+        assert_eq!(watch.next_health().await.unwrap(), ServiceUnknown);
+        watches.push((wire, watch));
+    }
+    server.signal(rustix::process::Signal::TERM);
+    assert_eq!(watches[0].1.end().await, "SHUTTING_DOWN");
+    drop(watches);
+    assert!(server.wait().success());
 }
 
 /// The two versions' messages are the same on the wire.

@@ -2,10 +2,12 @@
 
 mod admin;
 mod connections;
+mod deadlines;
 mod groups;
 mod health;
 mod logs;
 pub mod probes;
+mod protocol;
 pub mod settings;
 mod shutdown;
 pub mod wire;

@@ -27,6 +27,7 @@ fn a_bad_flag_or_variable_gets_one_line_that_names_it() {
         ("--max-entries", "0"),
         ("--max-entries-per-user", "9000000000000000000"),
         ("--max-receipt-bytes", "1.5GB"),
+        ("--workers", "0"),
         ("--max-connections", "many"),
         ("--max-inflight-bytes", "1MiB"),
         ("--request-timeout", "0s"),
@@ -107,4 +108,15 @@ async fn flags_come_before_variables_and_those_before_the_mos_ones() {
         let found = (stats.mode(), stats.window.unwrap().seconds);
         assert_eq!(found, (mode, window_secs), "{flags:?} {variables:?}");
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn workers_sets_the_number_of_threads() {
+    let server = Process::serve(&["--workers", "5"], &[]);
+    crate::harness::wait_until("there are five workers", || {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", server.id())).unwrap().flatten();
+        let names = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("comm")));
+        names.filter(|name| name.starts_with("worker-")).count() == 5
+    });
 }

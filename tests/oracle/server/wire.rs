@@ -55,6 +55,7 @@ pub struct Wire {
     driver: JoinHandle<Result<(), h2::Error>>,
     /// Sent with each call.
     pub headers: HeaderMap,
+    pub method: http::Method,
 }
 
 impl Wire {
@@ -68,7 +69,12 @@ impl Wire {
         // Wide, so that a call whose reply is left unread does not stall the others.
         let handshake = Builder::new().initial_connection_window_size(1 << 30).handshake(socket);
         let (sender, connection) = handshake.await.map_err(std::io::Error::other)?;
-        Ok(Self { sender, driver: tokio::spawn(connection), headers: HeaderMap::new() })
+        Ok(Self {
+            sender,
+            driver: tokio::spawn(connection),
+            headers: HeaderMap::new(),
+            method: http::Method::POST,
+        })
     }
 
     pub fn with(mut self, name: &'static str, value: &str) -> Self {
@@ -91,7 +97,8 @@ impl Wire {
     }
 
     pub fn try_open(&self, path: &str) -> Result<Call, Status> {
-        let request = http::Request::post(format!("http://localhost{path}"));
+        let request =
+            http::Request::builder().method(&self.method).uri(format!("http://localhost{path}"));
         let mut request = request.header("content-type", "application/grpc").body(()).unwrap();
         request.headers_mut().extend(self.headers.clone());
         let (response, outgoing) = self.sender.clone().send_request(request, false).map_err(cut)?;

@@ -39,6 +39,7 @@ pub struct Index {
     quota: Quota,
     window_secs: u32,
     expired_leases: AtomicU64,
+    commits_without_receipts: AtomicU64,
 }
 
 impl Index {
@@ -49,6 +50,7 @@ impl Index {
             quota: Quota::new(limits),
             window_secs,
             expired_leases: AtomicU64::new(0),
+            commits_without_receipts: AtomicU64::new(0),
         }
     }
 
@@ -87,6 +89,11 @@ impl Index {
     /// How many holds have run out, neither committed nor released.
     pub fn expired_leases(&self) -> u64 {
         self.expired_leases.load(Relaxed)
+    }
+
+    /// How many commits of holds found no room at all for their receipts.
+    pub fn commits_without_receipts(&self) -> u64 {
+        self.commits_without_receipts.load(Relaxed)
     }
 
     fn as_of(&self, now_ms: u64) -> AsOf {

@@ -8,6 +8,10 @@ use super::position::Position;
 use super::rules::EntryRef;
 use crate::domain::{Entry, Reason, Result, Stamp};
 
+/// How far the commits of holds may take receipts past their limit. Nobody knows a receipt's length
+/// when its hold is granted, and setting 4 KiB aside for each would allow few holds.
+const RECEIPT_OVERDRAFT_BYTES: u64 = 64 << 20;
+
 /// The capacity of the index. A user is one user in one namespace.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -113,7 +117,12 @@ impl Quota {
 
     /// Records a change in one user's usage, whatever the limits say.
     pub fn record(&self, before: Usage, after: Usage) {
-        *self.used.lock() += after.since(before);
+        let mut used = self.used.lock();
+        *used += after.since(before);
+        assert!(
+            used.entries >= used.holds && used.holds >= 0 && used.receipt_bytes >= 0,
+            "{used:?}"
+        );
     }
 
     /// Records a change in one user's usage, unless something grows past its limit.
@@ -121,12 +130,20 @@ impl Quota {
         let growth = after.since(before);
         let limits = &self.limits;
         let mut used = self.used.lock();
+        if growth.holds > 0 && used.receipt_bytes as u64 >= limits.receipt_bytes {
+            return Err(Reason::ReceiptBytesLimit.because(format!(
+                "a hold could not be committed with a receipt: receipts take {} bytes, and \
+                 --max-receipt-bytes is {}",
+                used.receipt_bytes, limits.receipt_bytes
+            )));
+        }
+        let overdraft = if growth.holds < 0 { RECEIPT_OVERDRAFT_BYTES } else { 0 };
         #[rustfmt::skip]
         let checks = [
             (before.entries, growth.entries, limits.entries_per_user, Reason::UserEntryLimit, "entries of this user", "--max-entries-per-user"),
             (used.entries, growth.entries, limits.entries, Reason::EntryLimit, "entries", "--max-entries"),
             (used.users, growth.users, limits.users, Reason::UserLimit, "users", "--max-users"),
-            (used.receipt_bytes, growth.receipt_bytes, limits.receipt_bytes, Reason::ReceiptBytesLimit, "bytes of receipts", "--max-receipt-bytes"),
+            (used.receipt_bytes, growth.receipt_bytes, limits.receipt_bytes.saturating_add(overdraft), Reason::ReceiptBytesLimit, "bytes of receipts", "--max-receipt-bytes"),
         ];
         for (held, added, limit, reason, what, flag) in checks {
             if added > 0 && (held + added) as u64 > limit {

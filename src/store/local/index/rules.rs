@@ -94,6 +94,22 @@ pub fn commit(
     }
 }
 
+pub fn is_held_by(found: Option<EntryRef>, owner: Owner) -> bool {
+    found.is_some_and(|found| found.stamp.is_hold() && found.is_uncommitted_by(owner))
+}
+
+pub fn renew(found: Option<EntryRef>, owner: Owner, lease_ms: u32, at: AsOf) -> (bool, Action) {
+    if !is_held_by(found, owner) {
+        return (false, Action::Keep);
+    }
+    let stamp = granted(Reserver { owner, lease_ms: Some(lease_ms) }, at);
+    let end_ms = |stamp: Stamp| stamp.end_ms(at.window_secs);
+    match found.is_some_and(|found| end_ms(found.stamp) < end_ms(stamp)) {
+        true => (true, Action::Put(Entry { stamp, receipt: None })),
+        false => (true, Action::Keep),
+    }
+}
+
 pub fn release(found: Option<EntryRef>, owner: Owner) -> (bool, Action) {
     remove_if(found, |found| found.is_uncommitted_by(owner))
 }

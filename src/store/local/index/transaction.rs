@@ -67,7 +67,41 @@ impl Transaction<'_> {
         owner: Owner,
         items: &[Item],
     ) -> Result<Vec<CommitOutcome>> {
-        self.update(scope, items, key_of, |found, item| rules::commit(found, item, owner, self.at))
+        self.index.change_entries(scope, |entries| {
+            let commit = |entries: &mut Entries, items| {
+                let decide =
+                    |found: Option<EntryRef>, item: &_| rules::commit(found, item, owner, self.at);
+                self.update_in(entries, scope, items, key_of, decide)
+            };
+            let committed = commit(entries, items);
+            let is_held = |item: &Item| {
+                rules::is_held_by(entries.get(&item.key).and_then(|it| it.as_of(self.at)), owner)
+            };
+            if committed.is_ok() || !items.iter().any(is_held) {
+                return committed;
+            }
+            // Even the overdraft is spent. A record without its receipt costs a duplicate at worst.
+            self.index.commits_without_receipts.fetch_add(1, Relaxed);
+            let bare: Vec<Item> =
+                items.iter().map(|it| Item { key: it.key, receipt: None }).collect();
+            commit(entries, &bare)
+        })
+    }
+
+    /// Extends the holds that `owner` has.
+    pub fn renew(
+        &self,
+        scope: &Scope,
+        owner: Owner,
+        lease_ms: u32,
+        keys: &[Key],
+    ) -> Result<Vec<bool>> {
+        self.update(
+            scope,
+            keys,
+            |key| key,
+            |found, _| rules::renew(found, owner, lease_ms, self.at),
+        )
     }
 
     /// Frees what `owner` was granted and has not committed.
@@ -183,6 +217,11 @@ impl Transaction<'_> {
                 None => entries.remove(&key),
             }
         }
+        assert_eq!(
+            entries.usage(),
+            plan.usage_after,
+            "the quota must be charged for what is stored"
+        );
         if plan.expired_leases > 0 {
             index.expired_leases.fetch_add(plan.expired_leases, Relaxed);
         }

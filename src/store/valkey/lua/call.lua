@@ -19,7 +19,7 @@ if operation == 'count' or operation == 'purge' then
       local at, longs = 3, longs_of(bucket)
       while at < #bucket do
         local time, bits = read(at < longs and '<I4' or '<I4I4', bucket, at + 16)
-        if phase_now(time, at < longs and SETTLED or bits) then seen_live = seen_live + 1 end
+        if state_now(time, at < longs and UNOWNED or bits) then seen_live = seen_live + 1 end
         seen, at = seen + 1, at + (at < longs and SHORT or LONG)
       end
     end
@@ -32,7 +32,7 @@ end
 local item_count = #keys / 16
 if operation == 'import' then
   for i = 1, item_count do
-    if read('<I4', ARGV[STAMPS], i * 16 - 15) > now + MAX_AHEAD_SECS then
+    if read('<I4', ARGV[STAMPS], i * 16 - 15) > now + MAX_CLOCK_SKEW_SECS then
       return redis.error_reply(string.format('DEDUP_AHEAD %d %d', i - 1, now))
     end
   end
@@ -47,19 +47,20 @@ end
 load_buckets(numbers)
 
 -- The reply is a character for each item, and then the time and receipt of each original.
-local reply, answers, stamps, is_stored, growth, is_changing, adds_receipts
+local reply, answers, stamps, is_stored, growth, is_changing, adds_receipts, commits_hold
 local function plan()
   reply, answers, stamps, is_stored, growth = { '' }, {}, {}, {}, 0
-  is_changing, adds_receipts = false, false
+  is_changing, adds_receipts, commits_hold = false, false, false
   for i = 1, item_count do
     local key = item_keys[i]
     local at, time, bits, owner = locate(buckets[numbers[i]], key)
-    local answer, stamp = rule(i, at and phase_now(time, bits), time, owner, key)
+    local answer, stamp = rule(i, at and state_now(time, bits), time, owner, key, bits)
     answers[i] = answer
     if stamp or (at and stamp == false) then
       stamps[i], is_stored[i], is_changing = stamp, at, true
       growth = growth + (stamp and 1 or 0) - (at and 1 or 0)
       adds_receipts = adds_receipts or (stamp and (ARGV[RECEIPTS + i] or '') ~= '')
+      commits_hold = commits_hold or (operation == 'commit' and bits % 4 == HELD)
     elseif WANTS_ORIGINALS and answer == DUPLICATE then
       reply[#reply + 1] = time
       reply[#reply + 1] = bits >= HAS_RECEIPT and call('HGET', TABLE, key) or ''
@@ -70,14 +71,15 @@ end
 local function refusal()
   if growth > 0 and count + growth > limit then
     return string.format('DEDUP_LIMIT %d %d', growth, count)
-  elseif IS_FULL and (growth > 0 or adds_receipts) then
+  -- A hold that was granted can always be committed.
+  elseif IS_FULL and not commits_hold and (growth > 0 or adds_receipts) then
     return adds_receipts and growth <= 0 and 'DEDUP_FULL receipts' or 'DEDUP_FULL entries'
   end
 end
 
 plan()
 local refused = refusal()
-if refused and state and may_have_dead() and math.abs(now_ms - swept_ms) >= MAKE_ROOM_INTERVAL_MS then
+if refused and header and may_have_dead() and math.abs(now_ms - swept_ms) >= MAKE_ROOM_INTERVAL_MS then
   sweep(max(MAX_SWEEP_STEPS, item_count))
   swept_ms = now_ms
   plan()

@@ -1,6 +1,6 @@
--- The state machine of one entry, as in src/index/rules.rs.
+-- The state machine of one entry, as in src/store/local/index/rules.rs.
 --
--- A rule takes the item's place and the entry as it counts now (`phase` is nil if it is absent).
+-- A rule takes the item's place and the entry as it counts now (`state` is nil if it is absent).
 -- It gives the answer, and what to store: nil to keep it, false to remove it, or a stamp.
 
 local NO, YES = '0', '1'
@@ -23,47 +23,53 @@ if operation == 'reserve' or operation == 'check' then
     local bits = lease_ms > 0 and (now_ms % 1000 + lease_ms) * 8 + HELD or UNCOMMITTED
     grant = stamp_of(now, bits, caller, 1)
   end
-  rule = function(_, phase, time, owner)
-    if grant and owner == caller and (phase == HELD or phase == UNCOMMITTED) then
-      return NEW, phase == HELD and lease_ms > 0 and grant or nil
-    elseif phase == HELD then
+  rule = function(_, state, time, owner)
+    if grant and owner == caller and (state == HELD or state == UNCOMMITTED) then
+      return NEW, state == HELD and lease_ms > 0 and grant or nil
+    elseif state == HELD then
       return PENDING
-    elseif phase and now - time < asked_window then
+    elseif state and now - time < asked_window then
       return DUPLICATE
     end
     return NEW, grant
   end
 elseif operation == 'commit' then
-  rule = function(i, phase, _, owner)
-    if not phase then
+  rule = function(i, state, _, owner)
+    if not state then
       return EXPIRED
-    elseif phase == SETTLED or owner ~= caller then
+    elseif state == UNOWNED or owner ~= caller then
       return LOST
     end
-    return IS_COMMITTED, phase ~= COMMITTED and stamp_of(now, COMMITTED, caller, i) or nil
+    return IS_COMMITTED, state ~= COMMITTED and stamp_of(now, COMMITTED, caller, i) or nil
+  end
+elseif operation == 'renew' then
+  local renewal = stamp_of(now, (now_ms % 1000 + lease_ms) * 8 + HELD, caller, 1)
+  rule = function(_, state, time, owner, _, bits)
+    if state ~= HELD or owner ~= caller then return NO end
+    return YES, end_ms(time, bits) < now_ms + lease_ms and renewal or nil
   end
 elseif operation == 'release' then
   -- Removals also take what only seems absent, and could come back when the clock steps.
-  rule = function(_, phase, _, owner)
-    if phase and not (owner == caller and (phase == HELD or phase == UNCOMMITTED)) then
+  rule = function(_, state, _, owner)
+    if state and not (owner == caller and (state == HELD or state == UNCOMMITTED)) then
       return NO
     end
-    return phase and YES or NO, false
+    return state and YES or NO, false
   end
 elseif operation == 'forget' then
-  rule = function(i, phase, _, _, key)
-    if phase and IF_RECEIPTS and call('HGET', TABLE, key) ~= (ARGV[RECEIPTS + i] or '') then
+  rule = function(i, state, _, _, key)
+    if state and IF_RECEIPTS and call('HGET', TABLE, key) ~= (ARGV[RECEIPTS + i] or '') then
       return NO
     end
-    return phase and YES or NO, false
+    return state and YES or NO, false
   end
 elseif operation == 'import' or operation == 'restore' then
-  rule = function(i, phase, time, owner)
+  rule = function(i, state, time, owner)
     local given_time, bits, given_owner = read('<I4I4c8', ARGV[STAMPS], i * 16 - 15)
-    local is_replaced = phase and (phase == COMMITTED or phase == SETTLED) and time < given_time
-    if (phase and not (is_replaced and operation == 'import')) or not phase_now(given_time, bits) then
+    local is_replaced = state and (state == COMMITTED or state == UNOWNED) and time < given_time
+    if (state and not (is_replaced and operation == 'import')) or not state_now(given_time, bits) then
       return NO
-    elseif phase == COMMITTED then
+    elseif state == COMMITTED then
       -- A committed record keeps its owner, who may yet repeat the commit.
       bits, given_owner = COMMITTED, owner
     end

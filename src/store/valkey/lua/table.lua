@@ -2,12 +2,12 @@
 -- hashing), kept in the fields of one Valkey hash. A field for each entry would take well over
 -- twice the memory.
 --
---   field "m"          the table's state, as STATE lays it out
+--   field "m"          the table's header, as HEADER lays it out
 --   field "0", "1"...  a bucket: u16 count of short entries, those, and then the long ones
 --   a 16-byte field    the receipt of the entry with that key
 --
 --   short entry  key[16] time:u32                     a record with no owner and no receipt
---   long entry   key[16] time:u32 bits:u32 owner[8]   bits = lease_ms * 8 + has_receipt * 4 + phase
+--   long entry   key[16] time:u32 bits:u32 owner[8]   bits = lease_ms * 8 + has_receipt * 4 + state
 --
 -- Scripts do not roll back, so changes gather here and `save` writes them last.
 
@@ -15,11 +15,11 @@ local call, pack, read = redis.call, struct.pack, struct.unpack
 local find, sub, byte, concat = string.find, string.sub, string.byte, table.concat
 local floor, min, max, unpack = math.floor, math.min, math.max, unpack
 
-local SETTLED, HELD, UNCOMMITTED, COMMITTED, HAS_RECEIPT = 0, 1, 2, 3, 4
+local UNOWNED, HELD, UNCOMMITTED, COMMITTED, HAS_RECEIPT = 0, 1, 2, 3, 4
 local SHORT, LONG, NO_ENTRIES = 20, 32, '\0\0'
-local STATE = '<I4I4I4I4I4I4I4I4dd'
+local HEADER = '<I4I4I4I4I4I4I4I4dd'
 local ENTRIES_PER_BUCKET = 8
-local OWNERSHIP_SECS, MAX_AHEAD_SECS = 120, 60
+local OWNERSHIP_SECS, MAX_CLOCK_SKEW_SECS = 120, 60
 -- Small enough that the sums of products in `hash_at` are exact in a double.
 local PRIME = 33554393
 -- `unpack` fails near 8,000 values.
@@ -39,10 +39,10 @@ local now = floor(now_ms / 1000)
 -- `span` is the least power of two that is not below `bucket_count`.
 local count, holds, bucket_count, span, cursor = 0, 0, 1, 1, 0
 local oldest, newest, swept_ms, kept_until_ms = 4294967295, 0, now_ms, 0
-local state = call('HGET', TABLE, 'm')
-if state then
+local header = call('HGET', TABLE, 'm')
+if header then
   count, holds, bucket_count, span, cursor, oldest, newest, seed, swept_ms, kept_until_ms =
-    read(STATE, state)
+    read(HEADER, header)
 end
 
 -- Buckets by number, and the fields to write: a string to set, or false to delete.
@@ -70,7 +70,7 @@ local function load_buckets(numbers)
       buckets[number], missing[total] = NO_ENTRIES, number
     end
   end
-  for first = 1, state and total or 0, CHUNK do
+  for first = 1, header and total or 0, CHUNK do
     local values = call('HMGET', TABLE, unpack(missing, first, min(first + CHUNK - 1, total)))
     for i = 1, #values do
       buckets[missing[first + i - 1]] = values[i] or NO_ENTRIES
@@ -96,7 +96,7 @@ local function locate(bucket, key)
     if at >= longs and (at - longs) % LONG == 0 then
       return at, read('<I4I4c8', bucket, at + 16)
     elseif at < longs and (at - 3) % SHORT == 0 then
-      return at, (read('<I4', bucket, at + 16)), SETTLED
+      return at, (read('<I4', bucket, at + 16)), UNOWNED
     end
     at = find(bucket, key, at + 1, true)
   end
@@ -106,20 +106,20 @@ local function end_ms(time, bits)
   return time * 1000 + (bits % 4 == HELD and floor(bits / 8) or window * 1000)
 end
 
--- The phase as it counts now: nil if absent, and settled once ownership has lapsed.
-local function phase_now(time, bits)
-  local phase = bits % 4
-  if time > now + MAX_AHEAD_SECS then
+-- The state as it counts now: nil if absent, and unowned once ownership has lapsed.
+local function state_now(time, bits)
+  local state = bits % 4
+  if time > now + MAX_CLOCK_SKEW_SECS then
     return nil
-  elseif phase == HELD then
+  elseif state == HELD then
     return now_ms < end_ms(time, bits) and HELD or nil
   elseif now - time < window then
-    return now - time > OWNERSHIP_SECS and SETTLED or phase
+    return now - time > OWNERSHIP_SECS and UNOWNED or state
   end
 end
 
 local function may_have_dead()
-  return holds > 0 or now - oldest >= window or newest > now + MAX_AHEAD_SECS
+  return holds > 0 or now - oldest >= window or newest > now + MAX_CLOCK_SKEW_SECS
 end
 
 local function uncount(key, bits)
@@ -152,7 +152,7 @@ local function insert(number, key, stamp)
   count = count + 1
   if last_bits % 4 == HELD then holds = holds + 1 end
   local bucket = buckets[number]
-  if last_bits == SETTLED then
+  if last_bits == UNOWNED then
     bucket = pack('<I2', read('<I2', bucket) + 1) .. key .. sub(stamp, 1, 4) .. sub(bucket, 3)
   else
     bucket = bucket .. key .. stamp
@@ -168,11 +168,11 @@ local function tidy(number, twin)
   local shorts_kept, longs_kept, shorts_moved, longs_moved = { '' }, {}, { '' }, {}
   while at < size do
     local time, bits = read(at < longs and '<I4' or '<I4I4', bucket, at + 16)
-    if at < longs then bits = SETTLED end
-    local phase = phase_now(time, bits)
-    if phase then
+    if at < longs then bits = UNOWNED end
+    local state = state_now(time, bits)
+    if state then
       local moves = twin and hash_at(bucket, at) % span == twin
-      if phase == SETTLED and bits < HAS_RECEIPT then
+      if state == UNOWNED and bits < HAS_RECEIPT then
         local list = moves and shorts_moved or shorts_kept
         list[#list + 1] = sub(bucket, at, at + SHORT - 1)
       else
@@ -221,7 +221,7 @@ local function prolong()
   if call('PTTL', TABLE) < life_ms then call('PEXPIRE', TABLE, life_ms) end
   if NAMESPACES then
     call('ZADD', NAMESPACES, 'GT', real_now_ms + life_ms, namespace)
-    call('ZREMRANGEBYSCORE', NAMESPACES, '-inf', real_now_ms - MAX_AHEAD_SECS * 1000)
+    call('ZREMRANGEBYSCORE', NAMESPACES, '-inf', real_now_ms - MAX_CLOCK_SKEW_SECS * 1000)
     if call('PTTL', NAMESPACES) < life_ms then call('PEXPIRE', NAMESPACES, life_ms) end
   end
 end
@@ -229,7 +229,7 @@ end
 -- Touch neither key after this: in a slot that is moving, a missing key fails the script.
 local function drop()
   -- WAIT covers only a connection's own writes, so a call that waits must make one.
-  if not state then call('HSET', TABLE, 'm', '') end
+  if not header then call('HSET', TABLE, 'm', '') end
   call('UNLINK', TABLE)
   if NAMESPACES then call('ZREM', NAMESPACES, namespace) end
 end
@@ -238,7 +238,7 @@ local function save()
   if count == 0 then return drop() end
   local must_prolong = last_end_ms > kept_until_ms
   if must_prolong then kept_until_ms = last_end_ms + min(max(floor(window / 8), 1), 3600) * 1000 end
-  local set, set_count, deleted = { 'm', pack(STATE, count, holds, bucket_count, span, cursor,
+  local set, set_count, deleted = { 'm', pack(HEADER, count, holds, bucket_count, span, cursor,
     oldest, newest, seed, swept_ms, kept_until_ms) }, 2, {}
   for field, value in next, changes do
     if value then

@@ -105,6 +105,23 @@ pub fn a_bad_list_of_items_is_refused(store: Store) {
     bench.refuses(reserve, reason, &mentions);
 }
 
+pub fn bad_digests_are_refused(store: Store) {
+    let bench = Bench::new(store);
+    let request = |bytes, texts| CheckAndReserveRequest {
+        digests: vec![7; bytes],
+        ..bench.alice.reserving("r", texts)
+    };
+    for bytes in [1, 19, 21, 32] {
+        bench.refuses(request(bytes, ""), "HASH_INVALID", &["digests", &bytes.to_string(), "20"]);
+    }
+    bench.refuses(request(20, "new"), "HASHES_AND_TEXTS", &["digests", "texts"]);
+    let with_hashes = CheckAndReserveRequest { hashes: vec![sha1_hex("new")], ..request(20, "") };
+    bench.refuses(with_hashes, "HASHES_AND_TEXTS", &["digests", "hashes"]);
+    for count in [10_001, 800_000] {
+        bench.refuses(request(20 * count, ""), "TOO_MANY_ITEMS", &[&count.to_string(), "10000"]);
+    }
+}
+
 pub fn a_bad_reservation_id_is_refused(store: Store) {
     let bench = Bench::new(store);
     let (alice, long) = (&bench.alice, "r".repeat(129));

@@ -1,10 +1,12 @@
 //! The contract, written once. Each test takes an empty store.
 
 pub mod bad_requests;
+pub mod batching;
 pub mod importing;
 pub mod limits;
 pub mod modes;
 pub mod naming;
+pub mod renewing;
 pub mod reserving;
 pub mod restarts;
 pub mod settling;
@@ -23,6 +25,7 @@ macro_rules! conformance_tests {
             naming:
                 users_and_namespaces_are_compared_byte_for_byte,
                 a_text_and_its_sha1_in_either_case_are_one_item,
+                a_digest_is_the_same_item_as_its_hex_in_every_call,
                 texts_are_not_trimmed_or_normalised,
                 every_bit_and_the_length_of_a_digest_count,
                 hashes_made_from_a_counter_stay_apart,
@@ -45,6 +48,16 @@ macro_rules! conformance_tests {
                 ownership_lasts_as_long_as_the_lease,
                 a_turn_replayed_forty_times_is_written_once,
                 of_64_callers_at_once_one_gets_new;
+            renewing:
+                renew_extends_only_its_own_live_holds,
+                renew_never_shortens_a_hold_or_claims_an_item,
+                a_renewal_outlives_a_restart,
+                a_bad_renewal_is_refused;
+            batching:
+                a_batch_answers_each_kind_of_call_in_order,
+                a_call_in_a_batch_fails_by_itself,
+                a_batch_keeps_to_one_requests_limits,
+                a_batchs_response_fits_a_stock_client;
             settling:
                 commit_starts_the_window_with_or_without_a_lease,
                 a_repeated_commit_changes_nothing,
@@ -95,6 +108,7 @@ macro_rules! conformance_tests {
                 a_bad_user_or_namespace_is_refused,
                 a_bad_hash_is_refused,
                 a_bad_list_of_items_is_refused,
+                bad_digests_are_refused,
                 a_bad_reservation_id_is_refused,
                 bad_receipts_are_refused,
                 a_bad_lease_or_window_is_refused,

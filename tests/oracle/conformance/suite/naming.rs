@@ -148,3 +148,26 @@ pub fn originals_come_on_request_for_each_duplicate(store: Store) {
     assert_eq!(alice.send(asking).originals, checked.originals);
     assert!(alice.send(alice.reserving("", items)).originals.is_empty());
 }
+
+pub fn a_digest_is_the_same_item_as_its_hex_in_every_call(store: Store) {
+    let oracle = store.serve(&[]);
+    let alice = oracle.user("alice");
+    macro_rules! by_digests {
+        ($request:expr) => {{
+            let mut request = $request;
+            let digest = |text: String| hex::decode(sha1_hex(&text)).unwrap();
+            request.digests = request.texts.drain(..).flat_map(digest).collect();
+            alice.send(request)
+        }};
+    }
+    alice.reserve("", "old");
+    let reply = by_digests!(alice.holding("r", "a old b c a", LEASE));
+    assert_eq!(reply.verdicts().collect::<Vec<_>>(), [New, Duplicate, New, New, Repeated]);
+    assert!(reply.hashes.is_empty());
+    assert_eq!(by_digests!(alice.renewing("r", "a old", LEASE)).renewed, [true, false]);
+    assert_eq!(by_digests!(alice.committing("r", "a", &["row"])).outcomes, [Committed as i32]);
+    assert_eq!(by_digests!(alice.releasing("r", "b")).released, [true]);
+    assert_eq!(by_digests!(alice.forgetting("old", &[])).forgotten, [true]);
+    assert_eq!(by_digests!(alice.checking("a b")).keep, [false, true]);
+    assert_eq!(alice.check("a b c old"), [Duplicate, New, Pending, New]);
+}

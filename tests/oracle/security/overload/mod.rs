@@ -1,4 +1,4 @@
-//! A full server with default limits, offered ten times what it can serve.
+//! A full server with default limits but for receipts, offered ten times what it can serve.
 
 mod fill;
 mod flood;
@@ -30,7 +30,7 @@ fn start() -> Process {
     let mut command = Command::new("sh");
     let join = r#"[ -z "$DEDUP_TEST_CGROUP" ] || echo $$ >"$DEDUP_TEST_CGROUP/cgroup.procs""#;
     command.args(["-ec", &format!(r#"{join}; exec "$@""#), "sh"]);
-    command.arg(program).arg("serve").args(ADMIN);
+    command.arg(program).arg("serve").args(ADMIN).args(["--max-receipt-bytes", "64MiB"]);
     for (name, _) in binary().get_envs() {
         command.env_remove(name);
     }
