@@ -14,9 +14,10 @@ use prometheus_client::encoding::text::encode;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tonic::body::Body;
+use tower::Service;
 
 use super::health::Health;
-use super::layers::{HttpResponse, HttpService};
+use super::layers::HttpResponse;
 use super::listener::{self, BoundedTasks};
 
 const MAX_CONNECTIONS: usize = 64;
@@ -59,7 +60,7 @@ impl Admin {
     ) -> Result<HttpResponse, Infallible> {
         Ok(match request.uri().path() {
             path if path.starts_with("/grpc.health.v1.Health/") => {
-                self.health.server().run(request.map(Body::new)).await
+                self.health.server().call(request).await?
             }
             "/livez" => text(StatusCode::OK, PLAIN_TEXT, "alive\n"),
             "/readyz" if self.health.is_ready() => text(StatusCode::OK, PLAIN_TEXT, "ready\n"),

@@ -57,9 +57,8 @@ impl MemoryPermit {
         self.bytes
     }
 
-    /// An empty permit on the same budget.
-    pub fn sibling(&self) -> Self {
-        self.budget.force(0)
+    pub fn budget(&self) -> &Arc<MemoryBudget> {
+        &self.budget
     }
 
     /// Adds to the one request that it stands for.

@@ -13,6 +13,7 @@ use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
@@ -82,12 +83,12 @@ impl Endpoint {
         let ConnectionConfig { request_timeout, idle_timeout, max_connection_age, .. } =
             self.config;
         let executor = CallExecutor::new(self.budget.clone(), request_timeout);
-        let has_called = AtomicBool::new(false);
+        let (routes, has_called) = (Mutex::new(self.routes.clone()), AtomicBool::new(false));
         let service = service_fn(|mut request: http::Request<Incoming>| {
             has_called.store(true, Relaxed);
             let (time, is_only_call) = (std::time::Instant::now(), executor.open_calls() == 0);
             request.extensions_mut().insert(Arrival { time, is_over_limit, is_only_call });
-            self.routes.call(request.map(Body::new))
+            routes.lock().call(request.map(Body::new))
         });
         let builder = builder(executor.clone());
         let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));

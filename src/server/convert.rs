@@ -3,10 +3,9 @@
 use crate::domain::{CommitOutcome, Original, Result, Verdict};
 use crate::proto::{self, batch_call, batch_result};
 use crate::service::{
-    BatchCall, BatchResult, CheckAndReserveRequest, CheckAndReserveResponse, CheckRequest,
-    CheckResponse, CommitRequest, ForgetRequest, GetStatsResponse, ImportRecordsRequest,
-    ImportRecordsResponse, ItemList, Mode, RawTime, Record, ReleaseRequest, RenewRequest,
-    UserRequest,
+    BatchCall, BatchResult, CheckAndReserveRequest, CheckRequest, CheckResponse, CommitRequest,
+    ForgetRequest, GetStatsResponse, ImportRecordsRequest, ImportRecordsResponse, ItemList, Mode,
+    RawTime, Record, ReleaseRequest, RenewRequest, UserRequest,
 };
 
 /// Takes the fields that every request with items has.
@@ -38,15 +37,6 @@ impl From<proto::CheckAndReserveRequest> for CheckAndReserveRequest {
     }
 }
 
-impl From<CheckAndReserveResponse> for proto::CheckAndReserveResponse {
-    #[inline]
-    fn from(CheckAndReserveResponse { check, reservation_id }: CheckAndReserveResponse) -> Self {
-        let proto::CheckResponse { keep, verdicts, hashes, originals, applied_window } =
-            check.into();
-        Self { keep, verdicts, reservation_id, hashes, originals, applied_window }
-    }
-}
-
 impl From<proto::CheckRequest> for CheckRequest {
     fn from(request: proto::CheckRequest) -> Self {
         let (window, include_originals) = (request.window.map(duration), request.include_originals);
@@ -55,6 +45,20 @@ impl From<proto::CheckRequest> for CheckRequest {
 }
 
 impl From<CheckResponse> for proto::CheckResponse {
+    fn from(response: CheckResponse) -> Self {
+        let proto::CheckAndReserveResponse {
+            keep,
+            verdicts,
+            hashes,
+            originals,
+            applied_window,
+            ..
+        } = response.into();
+        Self { keep, verdicts, hashes, originals, applied_window }
+    }
+}
+
+impl From<CheckResponse> for proto::CheckAndReserveResponse {
     #[inline]
     fn from(response: CheckResponse) -> Self {
         let verdict = |verdict| match verdict {
@@ -70,6 +74,7 @@ impl From<CheckResponse> for proto::CheckResponse {
         };
         Self {
             keep: response.keep,
+            reservation_id: response.reservation_id,
             verdicts: response.verdicts.into_iter().map(verdict).collect(),
             hashes: response.text_hashes.iter().map(hex::encode).collect(),
             originals: response.originals.into_iter().map(original).collect(),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use futures_util::poll;
 use tokio::time::timeout;
 
 use super::budget::MemoryBudget;
@@ -63,6 +64,10 @@ impl<F: Future + Send + 'static> hyper::rt::Executor<F> for CallExecutor {
 async fn run(call: impl Future, open: OpenCall) {
     let Calls { budget, stall_timeout, .. } = &*open.0;
     let (mut call, mut _stalled) = (pin!(call), None);
+    // Most calls never wait, and need no timer.
+    if poll!(&mut call).is_ready() {
+        return;
+    }
     while timeout(*stall_timeout, &mut call).await.is_err() {
         let since = WAITING_SINCE.with(Cell::get);
         let is_stalled = since.is_some_and(|since| since.elapsed() >= *stall_timeout);

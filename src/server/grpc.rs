@@ -1,6 +1,7 @@
 //! Every RPC: convert the request, call the service, and convert the response.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures_util::stream::BoxStream;
 use prost::Message;
@@ -13,12 +14,14 @@ use super::layers::CallContext;
 use super::stream;
 use crate::domain::Reason;
 use crate::domain::limits::MAX_RESPONSE_BYTES;
-use crate::proto;
+use crate::proto::*;
 use crate::service::Oracle;
 
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/server/dedup.v1.rs"));
 }
+
+type Reply<T> = Result<Response<T>>;
 
 pub struct GrpcHandler(pub Arc<Oracle>);
 
@@ -26,112 +29,88 @@ pub struct GrpcHandler(pub Arc<Oracle>);
 impl DedupService for GrpcHandler {
     async fn check_and_reserve(
         &self,
-        request: Request<proto::CheckAndReserveRequest>,
-    ) -> Result<Response<proto::CheckAndReserveResponse>> {
+        request: Request<CheckAndReserveRequest>,
+    ) -> Reply<CheckAndReserveResponse> {
         let (call, request) = CallContext::accept(request)?;
         call.respond(self.0.check_and_reserve(&call.permissions, request.into()).await?)
     }
 
-    async fn check(
-        &self,
-        request: Request<proto::CheckRequest>,
-    ) -> Result<Response<proto::CheckResponse>> {
+    async fn check(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {
         let (call, request) = CallContext::accept(request)?;
         call.respond(self.0.check(&call.permissions, request.into()).await?)
     }
 
-    async fn commit(
-        &self,
-        request: Request<proto::CommitRequest>,
-    ) -> Result<Response<proto::CommitResponse>> {
+    async fn commit(&self, request: Request<CommitRequest>) -> Reply<CommitResponse> {
         let (call, request) = CallContext::accept(request)?;
         call.respond(self.0.commit(&call.permissions, request.into()).await?)
     }
 
-    async fn renew(
-        &self,
-        request: Request<proto::RenewRequest>,
-    ) -> Result<Response<proto::RenewResponse>> {
+    async fn renew(&self, request: Request<RenewRequest>) -> Reply<RenewResponse> {
         let (call, request) = CallContext::accept(request)?;
         let renewed = self.0.renew(&call.permissions, request.into()).await?;
-        call.respond(proto::RenewResponse { renewed })
+        call.respond(RenewResponse { renewed })
     }
 
-    async fn release(
-        &self,
-        request: Request<proto::ReleaseRequest>,
-    ) -> Result<Response<proto::ReleaseResponse>> {
+    async fn release(&self, request: Request<ReleaseRequest>) -> Reply<ReleaseResponse> {
         let (call, request) = CallContext::accept(request)?;
         let released = self.0.release(&call.permissions, request.into()).await?;
-        call.respond(proto::ReleaseResponse { released })
+        call.respond(ReleaseResponse { released })
     }
 
-    async fn forget(
-        &self,
-        request: Request<proto::ForgetRequest>,
-    ) -> Result<Response<proto::ForgetResponse>> {
+    async fn forget(&self, request: Request<ForgetRequest>) -> Reply<ForgetResponse> {
         let (call, request) = CallContext::accept(request)?;
         let forgotten = self.0.forget(&call.permissions, request.into()).await?;
-        call.respond(proto::ForgetResponse { forgotten })
+        call.respond(ForgetResponse { forgotten })
     }
 
-    async fn batch(
-        &self,
-        request: Request<proto::BatchRequest>,
-    ) -> Result<Response<proto::BatchResponse>> {
-        let (call, request) = CallContext::accept(request)?;
+    async fn batch(&self, request: Request<BatchRequest>) -> Reply<BatchResponse> {
+        let (started, (call, request)) = (Instant::now(), CallContext::accept(request)?);
         let calls = request.calls.into_iter().map(Into::into).collect();
         let results = self.0.batch(&call.permissions, calls).await?;
+        call.recorder.as_ref().inspect(|recorder| recorder.each(started, &results));
         call.respond(within_size_limit(results.into_iter().map(Into::into).collect()))
     }
 
-    async fn forget_user(
-        &self,
-        request: Request<proto::ForgetUserRequest>,
-    ) -> Result<Response<proto::ForgetUserResponse>> {
+    async fn forget_user(&self, request: Request<ForgetUserRequest>) -> Reply<ForgetUserResponse> {
         let (call, request) = CallContext::accept(request)?;
         let forgotten_count = self.0.forget_user(&call.permissions, request.into()).await?;
-        call.respond(proto::ForgetUserResponse { forgotten_count })
+        call.respond(ForgetUserResponse { forgotten_count })
     }
 
     async fn import_records(
         &self,
-        request: Request<proto::ImportRecordsRequest>,
-    ) -> Result<Response<proto::ImportRecordsResponse>> {
+        request: Request<ImportRecordsRequest>,
+    ) -> Reply<ImportRecordsResponse> {
         let (call, request) = CallContext::accept(request)?;
         call.respond(self.0.import_records(&call.permissions, request.into()).await?)
     }
 
-    async fn get_stats(
-        &self,
-        request: Request<proto::GetStatsRequest>,
-    ) -> Result<Response<proto::GetStatsResponse>> {
+    async fn get_stats(&self, request: Request<GetStatsRequest>) -> Reply<GetStatsResponse> {
         let (call, request) = CallContext::accept(request)?;
         call.respond(self.0.get_stats(&call.permissions, request.into()).await?)
     }
 
-    type CheckAndReserveStreamStream =
-        BoxStream<'static, Result<proto::CheckAndReserveStreamResponse>>;
+    type CheckAndReserveStreamStream = BoxStream<'static, Result<CheckAndReserveStreamResponse>>;
 
     async fn check_and_reserve_stream(
         &self,
         request: Request<Streaming<StreamRequest>>,
-    ) -> Result<Response<Self::CheckAndReserveStreamStream>> {
+    ) -> Reply<Self::CheckAndReserveStreamStream> {
         Ok(Response::new(stream::serve(self.0.clone(), request)?))
     }
 }
 
 /// Only originals can take a batch's response past the limit. Results that have them give way,
 /// from the last on, to an error that asks for a retry.
-fn within_size_limit(mut results: Vec<proto::BatchResult>) -> proto::BatchResponse {
-    use proto::batch_result::Result::{Check, CheckAndReserve};
-    let has_originals = |result: &proto::BatchResult| match &result.result {
+fn within_size_limit(mut results: Vec<BatchResult>) -> BatchResponse {
+    use batch_result::Result::{Check, CheckAndReserve};
+    let has_originals = |result: &BatchResult| match &result.result {
         Some(CheckAndReserve(response)) => !response.originals.is_empty(),
         Some(Check(response)) => !response.originals.is_empty(),
         _ => false,
     };
     // A key and a length of up to four bytes go before each.
-    let length_of = |result: &proto::BatchResult| 5 + result.encoded_len();
+    let length_of = |result: &BatchResult| 5 + result.encoded_len();
     if results.iter().any(has_originals) {
         let mut length: usize = results.iter().map(length_of).sum();
         for result in results.iter_mut().rev().filter(|result| has_originals(result)) {
@@ -143,5 +122,5 @@ fn within_size_limit(mut results: Vec<proto::BatchResult>) -> proto::BatchRespon
             }
         }
     }
-    proto::BatchResponse { results }
+    BatchResponse { results }
 }

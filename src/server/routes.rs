@@ -10,15 +10,18 @@ use tonic::Status;
 use tonic::codec::CompressionEncoding::Gzip;
 use tonic::server::NamedService;
 use tonic_reflection::server::Builder;
-use tower::{Layer, ServiceBuilder};
+use tower::util::BoxCloneSyncService;
+use tower::{Layer, Service, ServiceBuilder};
 
 use super::budget::{BYTES_PER_CALL, MemoryBudget};
 use super::grpc::{DedupServiceServer, GrpcHandler};
 use super::health::Health;
-use super::layers::admission::{self, Admission};
-use super::layers::metrics::{self, CallMetrics};
+use super::layers::admission::Admission;
+use super::layers::auth::Authentication;
+use super::layers::deadline::Deadline;
+use super::layers::metrics::CallMetrics;
 use super::layers::request_body::ReadLimits;
-use super::layers::{HttpRequest, HttpResponse, HttpService, auth, deadline, from_fn};
+use super::layers::{HttpRequest, HttpResponse, HttpService, Middleware};
 use super::tokens::Tokens;
 use crate::domain::limits::MAX_REQUEST_BYTES;
 use crate::proto::DESCRIPTORS;
@@ -27,17 +30,15 @@ use crate::service::Oracle;
 /// Health and reflection have a budget of their own, so that they answer however busy the oracle is.
 const STANDARD_BUDGET_BYTES: usize = 16 << 20;
 
-type ResponseFuture = BoxFuture<'static, Result<HttpResponse, Infallible>>;
-type Route = Box<dyn Fn(HttpRequest) -> ResponseFuture + Send + Sync>;
-
-/// By the name of the gRPC service.
-pub struct Routes(Vec<(&'static str, Route)>);
+/// By the name of the gRPC service. Each connection has a clone.
+#[derive(Clone)]
+pub struct Routes(Vec<(&'static str, BoxCloneSyncService<HttpRequest, HttpResponse, Infallible>)>);
 
 impl Routes {
     pub fn new(
         oracle: Arc<Oracle>,
         health: &Health,
-        tokens: Arc<Tokens>,
+        tokens: Tokens,
         metrics: CallMetrics,
         budget: Arc<MemoryBudget>,
         limits: ReadLimits,
@@ -47,27 +48,27 @@ impl Routes {
             limits: ReadLimits { max_message_bytes: BYTES_PER_CALL, ..limits.clone() },
             admits_probes: true,
         });
-        let admission = Arc::new(Admission { budget, limits, admits_probes: false });
+        let authentication = Arc::new(Authentication(tokens));
         let mut routes = Self(Vec::new());
 
         // From the outside in.
         let layers = ServiceBuilder::new()
-            .layer(from_fn(Arc::new(metrics), metrics::record))
-            .layer(from_fn(Arc::new(()), deadline::enforce))
-            .layer(from_fn(tokens.clone(), auth::authenticate))
-            .layer(from_fn(admission, admission::admit));
+            .layer(Arc::new(metrics).layer())
+            .layer(Arc::new(Deadline).layer())
+            .layer(authentication.clone().layer())
+            .layer(Arc::new(Admission { budget, limits, admits_probes: false }).layer());
         let dedup = DedupServiceServer::new(GrpcHandler(oracle))
             .accept_compressed(Gzip)
             .max_decoding_message_size(MAX_REQUEST_BYTES);
         routes.add(layers, dedup);
 
-        routes.add(from_fn(standard.clone(), admission::admit), health.server());
+        routes.add(standard.clone().layer(), health.server());
 
         macro_rules! add_reflection {
             ($server:expr) => {
                 let layers = ServiceBuilder::new()
-                    .layer(from_fn(tokens.clone(), auth::authenticate))
-                    .layer(from_fn(standard.clone(), admission::admit));
+                    .layer(authentication.clone().layer())
+                    .layer(standard.clone().layer());
                 routes.add(
                     layers,
                     $server.accept_compressed(Gzip).max_decoding_message_size(BYTES_PER_CALL),
@@ -79,23 +80,22 @@ impl Routes {
         Ok(routes)
     }
 
-    pub fn call(&self, request: HttpRequest) -> ResponseFuture {
+    pub fn call(
+        &mut self,
+        request: HttpRequest,
+    ) -> BoxFuture<'static, Result<HttpResponse, Infallible>> {
         let name = request.uri().path().split('/').nth(1);
-        let route = self.0.iter().find(|(known, _)| Some(*known) == name);
+        let route = self.0.iter_mut().find(|(known, _)| Some(*known) == name);
         let response = match (refuse_other_protocols(&request), route) {
             (Some(refusal), _) => refusal,
-            (None, Some((_, route))) => return route(request),
+            (None, Some((_, route))) => return route.call(request),
             (None, None) => Status::unimplemented("there is no such service").into_http(),
         };
         Box::pin(future::ok(response))
     }
 
     fn add<S: NamedService>(&mut self, layers: impl Layer<S, Service: HttpService>, service: S) {
-        let service = layers.layer(service);
-        let route = move |request| -> ResponseFuture {
-            Box::pin(tower::Service::call(&mut service.clone(), request))
-        };
-        self.0.push((S::NAME, Box::new(route)));
+        self.0.push((S::NAME, BoxCloneSyncService::new(layers.layer(service))));
     }
 }
 

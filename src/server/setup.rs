@@ -90,8 +90,7 @@ impl Server {
             idle_timeout: config.connections.idle_timeout,
             shutdown: shutdown.clone(),
         };
-        let routes =
-            Routes::new(oracle.clone(), &health, Arc::new(tokens), metrics, budget.clone(), limits);
+        let routes = Routes::new(oracle.clone(), &health, tokens, metrics, budget.clone(), limits);
         let routes = routes.map_err(|error| error.to_string())?;
 
         let admin_address = admin_port.map(|(listener, address)| {

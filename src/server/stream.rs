@@ -1,14 +1,12 @@
 //! `CheckAndReserveStream`. The requests that have arrived are served as a group, which shares a
 //! token check and a trip to the store. Several groups run at once, so that they share syncs.
 
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Instant;
 
-use futures_util::stream::{self, BoxStream};
-use futures_util::{Stream, StreamExt, TryStreamExt, poll};
-use prost::Message;
+use futures_util::stream::{self, BoxStream, Fuse};
+use futures_util::{Stream, StreamExt, poll};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::{Request, Status, Streaming};
 use tracing::Instrument;
@@ -24,7 +22,7 @@ use crate::proto::{
     self, CheckAndReserveStreamResponse as StreamResponse,
     check_and_reserve_stream_response::Result as StreamResult,
 };
-use crate::service::{CheckAndReserveRequest, Oracle};
+use crate::service::{CheckAndReserveRequest, CheckResponse, Oracle};
 
 const MAX_GROUP_REQUESTS: usize = 64;
 /// A stream is read no further while its requests in progress count for this much.
@@ -42,16 +40,14 @@ pub fn serve(
         state: extension(&extensions)?,
         in_progress: Arc::new(Semaphore::new(MAX_BYTES_IN_PROGRESS)),
     });
-    let groups = stream::unfold(Some((call, requests.peekable())), async |reading| {
+    let groups = stream::unfold(Some((call, requests.fuse())), async |reading| {
         let (call, mut requests) = reading?;
         let group = call.next_group(&mut requests).await?;
-        let next = group.is_ok().then(|| (call.clone(), requests));
-        let span = call.recorder.span.clone();
-        // An error waits its turn, so that all that was read before it is answered.
-        Some((async move { Ok::<_, Status>(call.answer(group?).await) }.instrument(span), next))
+        let goes_on = group.failure.is_none();
+        let answer = call.clone().answer(group).instrument(call.recorder.span.clone());
+        Some((answer, goes_on.then_some((call, requests))))
     });
-    let responses = groups.buffered(MAX_BYTES_IN_PROGRESS / BYTES_PER_CALL);
-    Ok(responses.try_flatten().boxed())
+    Ok(groups.buffered(MAX_BYTES_IN_PROGRESS / BYTES_PER_CALL).flatten().boxed())
 }
 
 /// What all the requests of one stream share.
@@ -66,41 +62,41 @@ struct StreamCall {
 struct Group {
     started: Instant,
     requests: Vec<CheckAndReserveRequest>,
-    /// For each request that was read, why it is not among `requests`.
-    refusals: Vec<Option<Error>>,
+    /// The requests that were refused as they were read, each with its place in the group.
+    refusals: Vec<(usize, Error)>,
+    /// Ends the stream, once all that was read before it is answered.
+    failure: Option<Status>,
     memory: MemoryPermit,
     _in_progress: Option<OwnedSemaphorePermit>,
 }
 
 impl StreamCall {
     /// Waits for one request, and takes those that are right behind it.
-    async fn next_group(
-        &self,
-        requests: &mut stream::Peekable<Streaming<StreamRequest>>,
-    ) -> Option<Result<Group, Status>> {
-        let mut next = match requests.next().await? {
-            Ok(first) => first,
-            Err(status) => return Some(Err(with_reason(status))),
-        };
-        let (started, mut memory) = (Instant::now(), self.state.lock().memory.sibling());
-        let (mut admitted, mut refusals, mut bytes) = (Vec::new(), Vec::new(), 0);
-        loop {
-            bytes += BYTES_PER_CALL + next.length;
-            let request = self.admit(next, &mut memory);
-            refusals.push(request.map(|request| admitted.push(request.into())).err());
-            if refusals.len() == MAX_GROUP_REQUESTS || bytes > MAX_BYTES_IN_PROGRESS / 4 {
-                break;
-            }
-            let Poll::Ready(Some(Ok(request))) =
-                poll!(Pin::new(&mut *requests).next_if(Result::is_ok))
-            else {
-                break;
+    async fn next_group(&self, input: &mut Fuse<Streaming<StreamRequest>>) -> Option<Group> {
+        let mut next = input.next().await?;
+        let (started, mut memory) = (Instant::now(), self.state.lock().memory.budget().force(0));
+        let mut requests = Vec::with_capacity(MAX_GROUP_REQUESTS / 2);
+        let (mut refusals, mut bytes) = (Vec::new(), 0);
+        let failure = loop {
+            let request = match next {
+                Ok(request) => request,
+                Err(status) => break Some(with_reason(status)),
             };
-            next = request;
-        }
+            let place = requests.len() + refusals.len();
+            bytes += BYTES_PER_CALL + request.length;
+            match self.admit(request, &mut memory) {
+                Ok(request) => requests.push(request.into()),
+                Err(refusal) => refusals.push((place, refusal)),
+            }
+            if place + 1 == MAX_GROUP_REQUESTS || bytes > MAX_BYTES_IN_PROGRESS / 4 {
+                break None;
+            }
+            let Poll::Ready(Some(arrived)) = poll!(input.next()) else { break None };
+            next = arrived;
+        };
         let bytes = bytes.max(memory.bytes()).min(MAX_BYTES_IN_PROGRESS);
         let _in_progress = self.in_progress.clone().acquire_many_owned(bytes as u32).await.ok();
-        Some(Ok(Group { started, requests: admitted, refusals, memory, _in_progress }))
+        Some(Group { started, requests, refusals, failure, memory, _in_progress })
     }
 
     #[inline]
@@ -121,49 +117,35 @@ impl StreamCall {
     }
 
     async fn answer(
-        &self,
+        self: Arc<Self>,
         group: Group,
-    ) -> impl Stream<Item = Result<StreamResponse, Status>> + use<> {
-        let Group { started, requests, refusals, mut memory, _in_progress } = group;
+    ) -> impl Stream<Item = Result<StreamResponse, Status>> {
+        let Group { started, requests, refusals, failure, mut memory, _in_progress } = group;
         let mut results = match self.credentials.permissions() {
             Ok(caller) => self.oracle.check_and_reserve_each(&caller, requests).await,
             Err(error) => requests.iter().map(|_| Err(error.clone())).collect(),
-        }
-        .into_iter();
-        let mut succeeded = 0;
-        let respond = |refusal: Option<Error>| {
-            let result = refusal.map(Err).or_else(|| results.next());
-            let result =
-                result.map(|result| match result.and_then(|it| charge(it.into(), &mut memory)) {
-                    Ok(response) => {
-                        succeeded += 1;
-                        StreamResult::Response(response)
-                    }
-                    Err(error) => {
-                        self.recorder.failed(started, &error.clone().into());
-                        StreamResult::Error(error.into())
-                    }
-                });
-            StreamResponse { result }
         };
-        let responses: Vec<_> = refusals.into_iter().map(respond).collect();
-        self.recorder.succeeded(started, succeeded);
-        // The permit stays with the responses until the last is encoded.
-        stream::iter(responses).map(move |response| {
+        for result in &mut results {
+            // Only receipts make a response larger than its items were charged for.
+            let originals = result.iter().flat_map(|response| &response.originals);
+            let bytes = originals.flat_map(|(_, it)| &it.receipt).map(|it| it.len()).sum();
+            if bytes > LARGE_BYTES
+                && let Err(overloaded) = memory.add_request(bytes)
+            {
+                *result = Err(overloaded);
+            }
+        }
+        refusals.into_iter().for_each(|(place, refusal)| results.insert(place, Err(refusal)));
+        self.recorder.each(started, &results);
+        let respond = move |result: Result<CheckResponse>| {
+            // The permit stays with the responses until the last is encoded.
             let _ = &memory;
-            Ok(response)
-        })
+            let result = result.map_or_else(
+                |it| StreamResult::Error(it.into()),
+                |it| StreamResult::Response(it.into()),
+            );
+            Ok(StreamResponse { result: Some(result) })
+        };
+        stream::iter(results.into_iter().map(respond).chain(failure.map(Err)))
     }
-}
-
-/// Only receipts make a response larger than its items were charged for.
-#[inline]
-fn charge(
-    response: proto::CheckAndReserveResponse,
-    memory: &mut MemoryPermit,
-) -> Result<proto::CheckAndReserveResponse> {
-    if !response.originals.is_empty() && response.encoded_len() > LARGE_BYTES {
-        memory.add_request(response.encoded_len())?;
-    }
-    Ok(response)
 }

@@ -42,6 +42,11 @@ pub struct ItemList {
 }
 
 impl ItemList {
+    /// Whether hashing its texts would hold up the thread's other calls.
+    pub fn has_large_texts(&self) -> bool {
+        self.texts.iter().map(String::len).sum::<usize>() > 512 << 10
+    }
+
     pub fn count(&self) -> usize {
         self.hashes.len() + self.texts.len() + self.digests.len() / DIGEST_BYTES
     }
@@ -53,6 +58,7 @@ pub struct CheckRequest {
     pub include_originals: bool,
 }
 
+/// The response of `Check` and of `CheckAndReserve`.
 pub struct CheckResponse {
     pub keep: Vec<bool>,
     pub verdicts: Vec<Verdict>,
@@ -61,16 +67,13 @@ pub struct CheckResponse {
     /// Each with its item's index.
     pub originals: Vec<(usize, Original)>,
     pub applied_window: Option<Duration>,
+    /// Empty for `Check`.
+    pub reservation_id: String,
 }
 
 pub struct CheckAndReserveRequest {
     pub check: CheckRequest,
     pub lease: Option<RawTime>,
-    pub reservation_id: String,
-}
-
-pub struct CheckAndReserveResponse {
-    pub check: CheckResponse,
     pub reservation_id: String,
 }
 
@@ -141,7 +144,7 @@ pub enum BatchCall {
 }
 
 pub enum BatchResult {
-    CheckAndReserve(CheckAndReserveResponse),
+    CheckAndReserve(CheckResponse),
     Check(CheckResponse),
     Commit(Vec<CommitOutcome>),
     Release(Vec<bool>),

@@ -5,8 +5,10 @@ mod counters;
 mod messages;
 mod oracle;
 mod permissions;
+mod prepare;
 mod repeats;
 mod replay_loops;
+mod tasks;
 mod validate;
 mod verdicts;
 

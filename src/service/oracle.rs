@@ -4,18 +4,18 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::{join, join_all};
-use tokio::sync::Semaphore;
 
 use super::counters::Counters;
 use super::messages::{
-    BatchCall, BatchResult, CheckAndReserveRequest, CheckAndReserveResponse, CheckRequest,
-    CheckResponse, CommitRequest, ForgetRequest, GetStatsResponse, ImportRecordsRequest,
-    ImportRecordsResponse, ItemList, Mode, ReleaseRequest, RenewRequest, UserRequest,
+    BatchCall, BatchResult, CheckAndReserveRequest, CheckRequest, CheckResponse, CommitRequest,
+    ForgetRequest, GetStatsResponse, ImportRecordsRequest, ImportRecordsResponse, ItemList, Mode,
+    ReleaseRequest, RenewRequest, UserRequest,
 };
 use super::permissions::Permissions;
 use super::repeats::Repeats;
-use super::validate;
+use super::tasks::TaskPool;
 use super::verdicts::ResponseBuilder;
+use super::{prepare, validate};
 use crate::domain::clock::Clock;
 use crate::domain::{
     AsOf, CommitOutcome, Error, ImportedRecord, Key, KeyStatus, KeyStatuses, Query, Reason,
@@ -24,11 +24,8 @@ use crate::domain::{
 use crate::store::{Metric, Store};
 
 const TOP_USERS: usize = 10;
-/// Hashing more text than this would hold up the thread's other calls.
-const LARGE_TEXT_BYTES: usize = 512 << 10;
-/// Tasks that outlive an abandoned call: large hashes, and then scans of the store.
 const MAX_HASHING_TASKS: usize = 2;
-const MAX_SCANNING_TASKS: usize = 64;
+const MAX_SCANS: usize = 64;
 
 pub struct Oracle {
     /// Empty while it loads.
@@ -37,20 +34,20 @@ pub struct Oracle {
     mode: Mode,
     window: Duration,
     counters: Counters,
-    hashing_tasks: Arc<Semaphore>,
-    scanning_tasks: Arc<Semaphore>,
+    hashing: TaskPool,
+    /// For calls that visit many entries, and may take several steps.
+    scans: TaskPool,
 }
-
-/// A valid `CheckAndReserve`: the call for the store, and what its response needs.
-type PreparedReserve = ((Query, Reserver), (ResponseBuilder, String));
 
 impl Oracle {
     pub async fn check_and_reserve(
         &self,
         caller: &Permissions,
         request: CheckAndReserveRequest,
-    ) -> Result<CheckAndReserveResponse> {
-        let (call, response) = self.prepare_reserve(caller, request).await?;
+    ) -> Result<CheckResponse> {
+        let is_large = request.check.items.has_large_texts();
+        let prepare = |caller: &_, window| prepare::reserve(caller, request, window);
+        let (call, response) = self.prepare(caller, is_large, prepare).await?;
         let statuses = match self.mode {
             Mode::Off => KeyStatuses::new(),
             _ => self.store()?.reserve(&call.0, call.1).await?,
@@ -63,11 +60,17 @@ impl Oracle {
         &self,
         caller: &Permissions,
         requests: Vec<CheckAndReserveRequest>,
-    ) -> Vec<Result<CheckAndReserveResponse>> {
+    ) -> Vec<Result<CheckResponse>> {
         let mut calls = Vec::with_capacity(requests.len());
         let mut responses = Vec::with_capacity(requests.len());
         for request in requests {
-            responses.push(self.prepare_reserve(caller, request).await.map(|(call, response)| {
+            let prepared = if request.check.items.has_large_texts() {
+                let prepare = |caller: &_, window| prepare::reserve(caller, request, window);
+                self.prepare(caller, true, prepare).await
+            } else {
+                prepare::reserve(caller, request, self.window)
+            };
+            responses.push(prepared.map(|(call, response)| {
                 calls.push(call);
                 response
             }));
@@ -91,12 +94,14 @@ impl Oracle {
         caller: &Permissions,
         request: CheckRequest,
     ) -> Result<CheckResponse> {
-        let (query, response) = self.prepare_check(caller, request).await?;
+        let is_large = request.items.has_large_texts();
+        let prepare = |caller: &_, window| prepare::check(caller, request, window);
+        let (query, response) = self.prepare(caller, is_large, prepare).await?;
         let statuses = match self.mode {
             Mode::Off => KeyStatuses::new(),
             _ => self.store()?.check(&query).await?,
         };
-        Ok(response.build(&statuses, self.mode, false))
+        Ok(response.build(&query, &statuses, self.mode, false))
     }
 
     pub async fn commit(
@@ -104,7 +109,7 @@ impl Oracle {
         caller: &Permissions,
         request: CommitRequest,
     ) -> Result<Vec<CommitOutcome>> {
-        let (scope, keys, _) = self.resolve(caller, request.items, false).await?;
+        let (scope, keys) = self.keys(caller, request.items).await?;
         let owner = validate::owner(&request.reservation_id)?;
         let mut items = validate::items(keys, "receipts", request.receipts)?;
         if self.mode == Mode::Off {
@@ -115,7 +120,7 @@ impl Oracle {
     }
 
     pub async fn renew(&self, caller: &Permissions, request: RenewRequest) -> Result<Vec<bool>> {
-        let (scope, mut keys, _) = self.resolve(caller, request.items, false).await?;
+        let (scope, mut keys) = self.keys(caller, request.items).await?;
         let owner = validate::owner(&request.reservation_id)?;
         let no_lease = || {
             Reason::LeaseInvalid.because("lease is missing; it must be above 0 and at most 24 h")
@@ -133,14 +138,14 @@ impl Oracle {
         caller: &Permissions,
         request: ReleaseRequest,
     ) -> Result<Vec<bool>> {
-        let (scope, mut keys, _) = self.resolve(caller, request.items, false).await?;
+        let (scope, mut keys) = self.keys(caller, request.items).await?;
         let owner = validate::owner(&request.reservation_id)?;
         let repeats = Repeats::remove(&mut keys, Key::clone);
         Ok(repeats.expand(&self.store()?.release(&scope, owner, &keys).await?))
     }
 
     pub async fn forget(&self, caller: &Permissions, request: ForgetRequest) -> Result<Vec<bool>> {
-        let (scope, keys, _) = self.resolve(caller, request.items, false).await?;
+        let (scope, keys) = self.keys(caller, request.items).await?;
         let if_receipts = !request.if_receipts.is_empty();
         let mut items = validate::items(keys, "if_receipts", request.if_receipts)?;
         let repeats = Repeats::remove(&mut items, |item| item.key);
@@ -180,7 +185,7 @@ impl Oracle {
         caller.authorize(namespace.as_deref())?;
         let store = self.store()?.clone();
         let forgetting = async move { store.forget_user(&user, namespace.as_deref()).await };
-        run_to_completion(&self.scanning_tasks, forgetting).await
+        self.scans.run(forgetting).await
     }
 
     pub async fn import_records(
@@ -189,7 +194,8 @@ impl Oracle {
         request: ImportRecordsRequest,
     ) -> Result<ImportRecordsResponse> {
         let ImportRecordsRequest { user, namespace, records } = request;
-        let scope = validate::scope(Scope { user, namespace })?;
+        let scope = Scope { user, namespace };
+        validate::scope(&scope)?;
         caller.authorize(Some(&scope.namespace))?;
         let mut records = validate::records(records)?;
         let record_count = records.len() as u64;
@@ -225,7 +231,7 @@ impl Oracle {
         };
         let counting = async move { store.count(&filter).await };
         Ok(GetStatsResponse {
-            entry_count: run_to_completion(&self.scanning_tasks, counting).await?,
+            entry_count: self.scans.run(counting).await?,
             window: self.window,
             verdict_counts: self.verdict_counts(),
             top_users,
@@ -254,71 +260,39 @@ impl Oracle {
         })
     }
 
-    /// Validates and authorizes a list of items. Gives their keys, and the SHA-1 of each text.
-    #[inline]
-    async fn resolve(
+    /// Runs `prepare`, on another thread if its request has much text to hash.
+    async fn prepare<T: Send + 'static>(
         &self,
         caller: &Permissions,
-        items: ItemList,
-        include_originals: bool,
-    ) -> Result<(Scope, Vec<Key>, Vec<[u8; 20]>)> {
-        let ItemList { user, namespace, hashes, texts, digests } = items;
-        let scope = validate::scope(Scope { user, namespace })?;
-        caller.authorize(Some(&scope.namespace))?;
-        let is_large = texts.iter().map(String::len).sum::<usize>() > LARGE_TEXT_BYTES;
-        let hash = move || validate::keys(&hashes, &texts, &digests, include_originals);
-        let (keys, text_hashes) = if is_large {
-            let hashing = async { tokio::task::spawn_blocking(hash).await.map_err(task_failed)? };
-            Box::pin(run_to_completion(&self.hashing_tasks, hashing)).await?
-        } else {
-            hash()?
-        };
-        Ok((scope, keys, text_hashes))
+        has_large_texts: bool,
+        prepare: impl FnOnce(&Permissions, Duration) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if !has_large_texts {
+            return prepare(caller, self.window);
+        }
+        let (caller, window) = (caller.clone(), self.window);
+        Box::pin(self.hashing.run_blocking(move || prepare(&caller, window))).await
     }
 
-    #[inline]
-    async fn prepare_check(
-        &self,
-        caller: &Permissions,
-        request: CheckRequest,
-    ) -> Result<(Query, ResponseBuilder)> {
-        let CheckRequest { items, window, include_originals } = request;
-        let (scope, mut keys, text_hashes) = self.resolve(caller, items, include_originals).await?;
-        let window = window.map_or(Ok(self.window), validate::window)?;
-        let applied_window = (window > self.window).then_some(self.window);
-        let window_secs = window.min(self.window).as_secs() as u32;
-        let repeats = Repeats::remove(&mut keys, Key::clone);
-        Ok((
-            Query { scope, keys, window_secs, include_originals },
-            ResponseBuilder { repeats, text_hashes, applied_window, include_originals },
-        ))
+    /// Validates and authorizes a list of items.
+    async fn keys(&self, caller: &Permissions, items: ItemList) -> Result<(Scope, Vec<Key>)> {
+        let is_large = items.has_large_texts();
+        let prepared =
+            self.prepare(caller, is_large, |caller, _| prepare::items(caller, items, false));
+        prepared.await.map(|(scope, keys, _)| (scope, keys))
     }
 
-    #[inline]
-    async fn prepare_reserve(
-        &self,
-        caller: &Permissions,
-        request: CheckAndReserveRequest,
-    ) -> Result<PreparedReserve> {
-        let CheckAndReserveRequest { check, lease, reservation_id } = request;
-        let (query, response) = self.prepare_check(caller, check).await?;
-        let id = if reservation_id.is_empty() { random_id()? } else { reservation_id };
-        let owner = validate::owner(&id)?;
-        let lease_ms = lease.map(validate::lease_ms).transpose()?;
-        Ok(((query, Reserver { owner, lease_ms }), (response, id)))
-    }
-
-    #[inline]
+    #[inline(always)]
     fn finish_reserve(
         &self,
         (query, reserver): &(Query, Reserver),
-        (response, reservation_id): (ResponseBuilder, String),
+        response: ResponseBuilder,
         statuses: &[KeyStatus],
         now_ms: u64,
-    ) -> CheckAndReserveResponse {
-        let check = response.build(statuses, self.mode, reserver.lease_ms.is_some());
-        self.counters.record(&query.scope, &check.verdicts, now_ms);
-        CheckAndReserveResponse { check, reservation_id }
+    ) -> CheckResponse {
+        let response = response.build(query, statuses, self.mode, reserver.lease_ms.is_some());
+        self.counters.record(&query.scope, &response.verdicts, now_ms);
+        response
     }
 }
 
@@ -332,8 +306,8 @@ impl Oracle {
             mode,
             window,
             counters: Counters::default(),
-            hashing_tasks: Arc::new(Semaphore::new(MAX_HASHING_TASKS)),
-            scanning_tasks: Arc::new(Semaphore::new(MAX_SCANNING_TASKS)),
+            hashing: TaskPool::new(MAX_HASHING_TASKS),
+            scans: TaskPool::new(MAX_SCANS),
         }
     }
 
@@ -364,30 +338,4 @@ impl Oracle {
     pub fn store_metrics(&self) -> Vec<Metric> {
         self.store.get().map_or_else(Vec::new, |store| store.metrics())
     }
-}
-
-/// Runs `work` on a task of its own once `limit` has room, so that it finishes even if the caller
-/// goes away.
-async fn run_to_completion<T: Send + 'static>(
-    limit: &Arc<Semaphore>,
-    work: impl Future<Output = Result<T>> + Send + 'static,
-) -> Result<T> {
-    let permit = limit.clone().acquire_owned().await;
-    let task = tokio::spawn(async move {
-        let _permit = permit;
-        work.await
-    });
-    task.await.map_err(task_failed)?
-}
-
-fn task_failed(error: tokio::task::JoinError) -> Error {
-    Reason::StoreUnavailable.because(error.to_string())
-}
-
-fn random_id() -> Result<String> {
-    let mut bits = [0; 16];
-    getrandom::fill(&mut bits).map_err(|error| {
-        Reason::StoreUnavailable.because(format!("cannot pick a reservation_id: {error}"))
-    })?;
-    Ok(hex::encode(bits))
 }

@@ -45,8 +45,8 @@ pub fn namespace_or_all(name: String, all_namespaces: bool) -> Result<Option<Str
 }
 
 #[inline]
-pub fn scope(scope: Scope) -> Result<Scope> {
-    user(&scope.user).and_then(|()| namespace(&scope.namespace)).map(|()| scope)
+pub fn scope(scope: &Scope) -> Result<()> {
+    user(&scope.user).and_then(|()| namespace(&scope.namespace))
 }
 
 #[inline]

@@ -4,21 +4,27 @@ use std::time::Duration;
 
 use super::messages::{CheckResponse, Mode};
 use super::repeats::Repeats;
-use crate::domain::{KeyStatus, Verdict};
+use crate::domain::{KeyStatus, Query, Verdict};
 
 /// What a response needs of its request, kept while the store is called.
 pub struct ResponseBuilder {
     pub repeats: Repeats,
     pub text_hashes: Vec<[u8; 20]>,
     pub applied_window: Option<Duration>,
-    pub include_originals: bool,
+    pub reservation_id: String,
 }
 
 impl ResponseBuilder {
     /// `statuses` has one for each distinct key, or none if the mode is off.
-    #[inline]
-    pub fn build(self, statuses: &[KeyStatus], mode: Mode, has_lease: bool) -> CheckResponse {
-        let Self { repeats, text_hashes, applied_window, include_originals } = self;
+    #[inline(always)]
+    pub fn build(
+        self,
+        query: &Query,
+        statuses: &[KeyStatus],
+        mode: Mode,
+        has_lease: bool,
+    ) -> CheckResponse {
+        let Self { repeats, text_hashes, applied_window, reservation_id } = self;
         let (mut statuses, mut originals) = (statuses.iter(), Vec::new());
         let verdict_of = |(index, is_first): (usize, bool)| {
             if !is_first && mode != Mode::Off {
@@ -28,7 +34,7 @@ impl ResponseBuilder {
                 None | Some(KeyStatus::New) => Verdict::New,
                 Some(KeyStatus::Pending) => Verdict::Pending,
                 Some(KeyStatus::Duplicate(original)) => {
-                    if include_originals {
+                    if query.include_originals {
                         originals.push((index, original.clone()));
                     }
                     Verdict::Duplicate
@@ -44,6 +50,6 @@ impl ResponseBuilder {
             Verdict::Duplicate | Verdict::Repeated => false,
         };
         let keep = verdicts.iter().map(keeps).collect();
-        CheckResponse { keep, verdicts, text_hashes, originals, applied_window }
+        CheckResponse { keep, verdicts, text_hashes, originals, applied_window, reservation_id }
     }
 }

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use prost::Message;
 use tonic::{Request, Response, Status};
 
+use super::metrics::Recorder;
 use super::middleware::extension;
 use crate::domain::Error;
 use crate::server::budget::{LARGE_BYTES, MemoryPermit};
@@ -16,6 +17,8 @@ use crate::service::Permissions;
 pub struct CallState {
     /// Covers the call's largest message. tonic keeps a buffer of that size until the call ends.
     pub memory: MemoryPermit,
+    /// Its messages may be gzipped, so that their prefixes understate their length.
+    pub is_compressed: bool,
     /// On a stream: why the request was refused that the next, empty message stands for.
     pub refusal: Option<Error>,
     /// Why no more requests could be read. The call ends with it.
@@ -27,17 +30,22 @@ pub type SharedCallState = Arc<Mutex<CallState>>;
 /// A unary call that has passed the layers.
 pub struct CallContext {
     pub permissions: Permissions,
+    /// For a batch, whose calls are recorded one by one.
+    pub recorder: Option<Recorder>,
     state: SharedCallState,
 }
 
 impl CallContext {
     /// Takes the message out of a request, and charges for its items.
     pub fn accept<M: RequestMessage>(request: Request<M>) -> Result<(Self, M), Status> {
-        let (metadata, extensions, message) = request.into_parts();
-        let call = Self { permissions: extension(&extensions)?, state: extension(&extensions)? };
+        let (_, extensions, message) = request.into_parts();
+        let call = Self {
+            permissions: extension(&extensions)?,
+            recorder: extensions.get().cloned(),
+            state: extension(&extensions)?,
+        };
         let mut state = call.state.lock();
-        // Admission saw only the compressed length.
-        if metadata.as_ref().contains_key("grpc-encoding") {
+        if state.is_compressed {
             state.memory.grow_to(message.encoded_len())?;
         }
         state.memory.grow(message.item_bytes())?;

@@ -8,42 +8,52 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures_util::future::Either;
 use futures_util::stream;
-use http::HeaderValue;
+use http::{HeaderName, HeaderValue};
 use http_body::Body as _;
 use http_body_util::StreamBody;
 use tokio::time::{Instant, Sleep, sleep_until};
 use tonic::Status;
 use tonic::body::Body;
 
-use super::middleware::{Arrival, HttpRequest, HttpResponse, HttpService, extension};
+use super::middleware::{Arrival, HttpRequest, HttpService, Middleware, ResponseFuture, extension};
 use super::response_body::trailers;
 use crate::domain::Reason;
 use crate::server::methods::is_streaming;
 
-pub async fn enforce(
-    _: Arc<()>,
-    request: HttpRequest,
-    next: impl HttpService,
-) -> Result<HttpResponse, Status> {
-    let Some(timeout) = request.headers().get("grpc-timeout").and_then(parse_timeout) else {
-        return Ok(next.run(request).await);
-    };
-    let arrival: Arrival = extension(request.extensions())?;
-    let mut deadline = Box::pin(sleep_until((arrival.time + timeout).into()));
-    let is_stream = is_streaming(request.uri().path());
-    let (mut call, mut has_yielded) = (pin!(next.run(request)), false);
-    let response = poll_fn(|context| {
-        // A call that queued in the socket has its client's cancellation right behind it. hyper
-        // looks for that only while a call waits.
-        if !std::mem::replace(&mut has_yielded, true) {
-            context.waker().wake_by_ref();
-            return Poll::Pending;
-        }
-        poll_until(&mut deadline, context, |context| call.as_mut().poll(context))
-    });
-    let response = response.await?;
-    Ok(if is_stream { response.map(|body| end_at(deadline, body)) } else { response })
+static GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
+
+pub struct Deadline;
+
+impl Middleware for Deadline {
+    fn handle<S: HttpService>(
+        self: &Arc<Self>,
+        request: HttpRequest,
+        next: &mut S,
+    ) -> Result<impl ResponseFuture + use<S>, Status> {
+        let Some(timeout) = request.headers().get(&GRPC_TIMEOUT).and_then(parse_timeout) else {
+            return Ok(Either::Left(next.call(request)));
+        };
+        let arrival: Arrival = extension(request.extensions())?;
+        let is_stream = is_streaming(request.uri().path());
+        let call = next.call(request);
+        Ok(Either::Right(async move {
+            let mut deadline = Box::pin(sleep_until((arrival.time + timeout).into()));
+            let mut call = pin!(call);
+            // A call that timed out in the socket has its client's cancellation right behind it,
+            // and hyper looks for that only while a call waits.
+            poll_fn(|context| Poll::Ready(context.waker().clone())).await.wake();
+            futures_util::pending!();
+            let result =
+                poll_fn(|context| poll_until(&mut deadline, context, |it| call.as_mut().poll(it)));
+            Ok(match result.await {
+                Ok(Ok(response)) if is_stream => response.map(|body| end_at(deadline, body)),
+                Ok(Ok(response)) => response,
+                Err(status) => status.into_http(),
+            })
+        }))
+    }
 }
 
 /// A stream's requests are served as its response is read, so ending the response stops them.

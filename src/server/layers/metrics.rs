@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
+use futures_util::TryFutureExt;
+use http::HeaderName;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
@@ -12,7 +14,7 @@ use tonic::{Code, Status};
 use tonic_types::StatusExt;
 use tracing::{Instrument, Level, Span};
 
-use super::middleware::{Arrival, HttpRequest, HttpResponse, HttpService, extension};
+use super::middleware::{Arrival, HttpRequest, HttpService, Middleware, ResponseFuture, extension};
 use crate::domain::Reason;
 use crate::proto::SERVICE_NAME;
 use crate::server::methods::{METHODS, Method};
@@ -33,33 +35,36 @@ const LINES_PER_SECOND: u64 = 10;
 
 type Labels = Vec<(&'static str, String)>;
 
-pub async fn record(
-    metrics: Arc<CallMetrics>,
-    mut request: HttpRequest,
-    next: impl HttpService,
-) -> Result<HttpResponse, Status> {
-    let Some(method) = METHODS.iter().position(|it| it.path == request.uri().path()) else {
-        return Ok(next.run(request).await);
-    };
-    let arrival: Arrival = extension(request.extensions())?;
-    let header = request.headers().get("traceparent");
-    let (span, is_sampled) = match header.and_then(|header| traceparent(header.as_bytes())) {
-        Some((traceparent, is_sampled)) => (tracing::error_span!("call", %traceparent), is_sampled),
-        None => (Span::none(), false),
-    };
-    let recorder = Recorder { metrics, method, span, is_sampled };
-    let is_stream = METHODS[method].is_streaming;
-    if is_stream {
-        request.extensions_mut().insert(recorder.clone());
+static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
+
+impl Middleware for CallMetrics {
+    fn handle<S: HttpService>(
+        self: &Arc<Self>,
+        mut request: HttpRequest,
+        next: &mut S,
+    ) -> Result<impl ResponseFuture + use<S>, Status> {
+        let method = METHODS.iter().position(|method| method.path == request.uri().path());
+        let method = method.ok_or_else(|| Status::unimplemented("there is no such method"))?;
+        let arrival: Arrival = extension(request.extensions())?;
+        let header = request.headers().get(&TRACEPARENT);
+        let (span, is_sampled) = match header.and_then(|header| traceparent(header.as_bytes())) {
+            Some((traceparent, sampled)) => (tracing::error_span!("call", %traceparent), sampled),
+            None => (Span::none(), false),
+        };
+        let recorder = Recorder { metrics: self.clone(), method, span: span.clone(), is_sampled };
+        // Once a stream or a batch is accepted, its handler records each call in it.
+        let has_many_calls = METHODS[method].is_streaming || METHODS[method].name == "Batch";
+        if has_many_calls {
+            request.extensions_mut().insert(recorder.clone());
+        }
+        Ok(next.call(request).instrument(span).inspect_ok(move |response| {
+            match response.extensions().get() {
+                Some(status) => recorder.failed(arrival.time, status),
+                None if has_many_calls => {}
+                None => recorder.succeeded(arrival.time, 1),
+            }
+        }))
     }
-    let response = next.run(request).instrument(recorder.span.clone()).await;
-    match response.extensions().get() {
-        Some(status) => recorder.failed(arrival.time, status),
-        // A stream that opens is counted by its requests.
-        None if is_stream => {}
-        None => recorder.succeeded(arrival.time, 1),
-    }
-    Ok(response)
 }
 
 pub struct CallMetrics {
@@ -98,7 +103,7 @@ impl CallMetrics {
     }
 }
 
-/// Records one call, or each request of one stream.
+/// Records one call, or the calls of one stream or batch.
 #[derive(Clone)]
 pub struct Recorder {
     metrics: Arc<CallMetrics>,
@@ -108,8 +113,14 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Records `count` calls that were answered together.
-    pub fn succeeded(&self, started: Instant, count: u64) {
+    /// Records the calls of a batch, or a group of a stream's.
+    pub fn each<T>(&self, started: Instant, results: &[crate::domain::Result<T>]) {
+        let errors = results.iter().filter_map(|result| result.as_ref().err());
+        let failed = errors.map(|error| self.failed(started, &error.clone().into())).count();
+        self.succeeded(started, (results.len() - failed) as u64);
+    }
+
+    fn succeeded(&self, started: Instant, count: u64) {
         let seconds = self.count(started, Code::Ok, count);
         if !self.is_sampled && !tracing::enabled!(Level::DEBUG) {
             return;
@@ -124,7 +135,7 @@ impl Recorder {
         }
     }
 
-    pub fn failed(&self, started: Instant, status: &Status) {
+    fn failed(&self, started: Instant, status: &Status) {
         self.count(started, status.code(), 1);
         let reason = status.get_details_error_info().map(|info| info.reason).unwrap_or_default();
         if reason == Reason::Overloaded.name() {

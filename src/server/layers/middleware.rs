@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::future::{self, Either, FutureExt};
 use tonic::Status;
 use tonic::body::Body;
 use tower::layer::layer_fn;
@@ -12,6 +13,7 @@ use tower::{Layer, Service, service_fn};
 pub type HttpRequest = http::Request<Body>;
 pub type HttpResponse = http::Response<Body>;
 
+/// A tower service that is always ready, as tonic's are. Overload is shed, never queued.
 pub trait HttpService:
     Service<HttpRequest, Response = HttpResponse, Error = Infallible, Future: Send + 'static>
     + Clone
@@ -19,10 +21,6 @@ pub trait HttpService:
     + Sync
     + 'static
 {
-    /// No service here pushes back, so none needs `poll_ready`.
-    fn run(mut self, request: HttpRequest) -> impl Future<Output = HttpResponse> + Send + 'static {
-        futures_util::FutureExt::map(self.call(request), |Ok(response)| response)
-    }
 }
 
 impl<S> HttpService for S where
@@ -34,23 +32,24 @@ impl<S> HttpService for S where
 {
 }
 
-/// The layer that `middleware` stands for. An error that it returns ends the call.
-pub fn from_fn<T, S, F>(
-    state: Arc<T>,
-    middleware: impl Fn(Arc<T>, HttpRequest, S) -> F + Copy + Send + Sync + 'static,
-) -> impl Layer<S, Service: HttpService>
-where
-    T: Send + Sync + 'static,
-    S: HttpService,
-    F: Future<Output = Result<HttpResponse, Status>> + Send + 'static,
-{
-    layer_fn(move |next: S| {
-        let shared = Arc::new((state.clone(), next));
-        service_fn(move |request| {
-            let result = middleware(shared.0.clone(), request, shared.1.clone());
-            futures_util::FutureExt::map(result, |it| Ok(it.unwrap_or_else(Status::into_http)))
+pub trait Middleware: Send + Sync + Sized + 'static {
+    /// Passes a request on to `next`, or refuses it. It is not `async`, since every future on the
+    /// way would then keep copies of the request.
+    fn handle<S: HttpService>(
+        self: &Arc<Self>,
+        request: HttpRequest,
+        next: &mut S,
+    ) -> Result<impl ResponseFuture + use<Self, S>, Status>;
+
+    fn layer<S: HttpService>(self: Arc<Self>) -> impl Layer<S, Service: HttpService> {
+        layer_fn(move |mut next: S| {
+            let middleware = self.clone();
+            service_fn(move |request| match middleware.handle(request, &mut next) {
+                Ok(response) => Either::Left(response),
+                Err(refusal) => Either::Right(future::ok(refusal.into_http()).boxed()),
+            })
         })
-    })
+    }
 }
 
 /// What the connection knew when a call's headers came.
@@ -67,3 +66,11 @@ pub struct Arrival {
 pub fn extension<T: Clone + Send + Sync + 'static>(from: &http::Extensions) -> Result<T, Status> {
     from.get().cloned().ok_or_else(|| Status::unknown("a layer is missing from the server"))
 }
+
+/// A response, from a service that cannot fail.
+pub trait ResponseFuture:
+    Future<Output = Result<HttpResponse, Infallible>> + Send + 'static
+{
+}
+
+impl<F: Future<Output = Result<HttpResponse, Infallible>> + Send + 'static> ResponseFuture for F {}

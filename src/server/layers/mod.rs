@@ -1,5 +1,5 @@
-//! Tower layers, each written as one async function of a request and the service below it.
-//! They hand what they know to the handler as request extensions.
+//! Tower layers. Each is a [`Middleware`], and hands what it knows to the handler as a request
+//! extension.
 
 pub mod admission;
 pub mod auth;
@@ -12,4 +12,6 @@ pub mod request_body;
 mod response_body;
 
 pub use self::context::{CallContext, SharedCallState};
-pub use self::middleware::{Arrival, HttpRequest, HttpResponse, HttpService, extension, from_fn};
+pub use self::middleware::{
+    Arrival, HttpRequest, HttpResponse, HttpService, Middleware, extension,
+};

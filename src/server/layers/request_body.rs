@@ -48,29 +48,26 @@ pub struct RequestBody {
 }
 
 impl RequestBody {
-    pub fn wrap(
-        request: http::Request<Body>,
+    pub fn new(
+        inner: Body,
         state: SharedCallState,
         limits: &ReadLimits,
         is_stream: bool,
-    ) -> http::Request<Body> {
-        let encoding = request.headers().get("grpc-encoding");
-        let accepts_compressed = encoding.is_some_and(|name| name != "identity");
+        accepts_compressed: bool,
+    ) -> Self {
         // A token of its own, since every poll locks it.
         let shutdown = || Box::pin(limits.shutdown.child_token().cancelled_owned());
-        request.map(|inner| {
-            Body::new(Self {
-                inner,
-                state,
-                scanner: PrefixScanner::default(),
-                max_message_bytes: limits.max_message_bytes,
-                accepts_compressed,
-                request_timeout: limits.request_timeout,
-                stream: is_stream.then(|| (limits.idle_timeout, shutdown())),
-                timer: None,
-                timed_step: None,
-            })
-        })
+        Self {
+            inner,
+            state,
+            scanner: PrefixScanner::default(),
+            max_message_bytes: limits.max_message_bytes,
+            accepts_compressed,
+            request_timeout: limits.request_timeout,
+            stream: is_stream.then(|| (limits.idle_timeout, shutdown())),
+            timer: None,
+            timed_step: None,
+        }
     }
 
     fn poll_chunk(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Bytes>>> {

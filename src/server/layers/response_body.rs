@@ -1,7 +1,6 @@
 //! Keeps a response's bytes charged to the budget until HTTP/2 has sent them.
 
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
@@ -11,7 +10,7 @@ use tonic::Status;
 use tonic::body::Body;
 
 use super::context::SharedCallState;
-use crate::server::budget::{MemoryBudget, MemoryPermit};
+use crate::server::budget::MemoryPermit;
 use crate::server::executor::set_waiting_for_client;
 
 /// hyper would queue a chunk of any size and forget the call, which could then not be cancelled.
@@ -20,7 +19,6 @@ const MAX_CHUNK_BYTES: usize = 64 << 10;
 pub struct ResponseBody {
     inner: Body,
     state: SharedCallState,
-    budget: Arc<MemoryBudget>,
     unsent: Bytes,
 }
 
@@ -36,8 +34,8 @@ impl AsRef<[u8]> for ChargedBytes {
 }
 
 impl ResponseBody {
-    pub fn new(inner: Body, state: SharedCallState, budget: Arc<MemoryBudget>) -> Self {
-        Self { inner, state, budget, unsent: Bytes::new() }
+    pub fn new(inner: Body, state: SharedCallState) -> Self {
+        Self { inner, state, unsent: Bytes::new() }
     }
 }
 
@@ -56,7 +54,7 @@ impl http_body::Body for ResponseBody {
             };
             match frame.into_data() {
                 Ok(bytes) => {
-                    let _permit = self.budget.force(bytes.len());
+                    let _permit = self.state.lock().memory.budget().force(bytes.len());
                     self.unsent = Bytes::from_owner(ChargedBytes { bytes, _permit });
                 }
                 // tonic-reflection ends with OK when its requests fail.

@@ -11,6 +11,7 @@ mod snapshot;
 pub mod testing;
 mod wal;
 mod wal_file;
+mod wal_queue;
 mod wal_writer;
 
 use std::io;

@@ -32,7 +32,7 @@ pub struct Generations {
 pub struct SnapshotWriter<'a> {
     directory: &'a dyn Directory,
     file: FrameWriter,
-    /// The log's [`WalProgress::file_bytes`](super::wal::WalProgress) that the snapshot replaces.
+    /// The log's [`WalProgress::file_bytes`](super::wal_queue::WalProgress) that the snapshot replaces.
     pub replaced_log_bytes: u64,
 }
 

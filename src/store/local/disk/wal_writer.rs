@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use super::frame::{FrameWriter, Payload};
-use super::wal::{Shared, SyncRequest};
 use super::wal_file::WalFile;
+use super::wal_queue::{Shared, SyncRequest};
 
 pub(super) struct WalWriter {
     shared: Arc<Shared>,
