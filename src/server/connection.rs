@@ -3,12 +3,14 @@
 //! It runs hyper itself, as tonic's `transport::Server` does. That one cannot close an idle
 //! connection or one whose certificate is no longer trusted, and takes no executor.
 
+use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use futures_util::{FutureExt, future};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -22,7 +24,7 @@ use tonic::body::Body;
 
 use super::budget::MemoryBudget;
 use super::config::ConnectionConfig;
-use super::executor::CallExecutor;
+use super::executor::{CallQueue, CallRunner};
 use super::layers::Arrival;
 use super::routes::Routes;
 use super::tls::{Tls, TlsSession};
@@ -82,15 +84,24 @@ impl Endpoint {
     ) -> io::Result<()> {
         let ConnectionConfig { request_timeout, idle_timeout, max_connection_age, .. } =
             self.config;
-        let executor = CallExecutor::new(self.budget.clone(), request_timeout);
-        let (routes, has_called) = (Mutex::new(self.routes.clone()), AtomicBool::new(false));
+        let (queue, budget) = (CallQueue::default(), self.budget.clone());
+        let mut calls = CallRunner {
+            queue: queue.clone(),
+            waiting: Default::default(),
+            budget,
+            stall_timeout: request_timeout,
+        };
+        let (routes, has_called) =
+            (Arc::new(Mutex::new(self.routes.clone())), AtomicBool::new(false));
         let service = service_fn(|mut request: http::Request<Incoming>| {
             has_called.store(true, Relaxed);
-            let (time, is_only_call) = (std::time::Instant::now(), executor.open_calls() == 0);
+            let (time, is_only_call) = (std::time::Instant::now(), queue.open_calls() == 0);
             request.extensions_mut().insert(Arrival { time, is_over_limit, is_only_call });
-            routes.lock().call(request.map(Body::new))
+            // Started only when its turn comes, so that a burst of calls reuses the same memory.
+            let routes = routes.clone();
+            future::lazy(move |_| routes.lock().call(request.map(Body::new))).flatten()
         });
-        let builder = builder(executor.clone());
+        let builder = builder(queue.clone());
         let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
 
         // The jitter keeps clients that connected together from reconnecting together.
@@ -108,7 +119,7 @@ impl Endpoint {
                 () = &mut too_old, if !has_sent_goaway => {}
                 now = checks.tick() => {
                     session.as_mut().map(TlsSession::verify_again).transpose()?;
-                    if has_called.swap(false, Relaxed) || executor.open_calls() > 0 {
+                    if has_called.swap(false, Relaxed) || queue.open_calls() > 0 {
                         last_active = Some(now);
                         continue;
                     }
@@ -119,7 +130,12 @@ impl Endpoint {
                         continue;
                     }
                 }
-                result = &mut connection => return result.map_err(io::Error::other),
+                // Accepting also flushes, so replies share a write only if all are accepted first.
+                result = poll_fn(|context| {
+                    let result = connection.as_mut().poll(context);
+                    calls.poll(context);
+                    result
+                }) => return result.map_err(io::Error::other),
             }
             connection.as_mut().graceful_shutdown();
             has_sent_goaway = true;
@@ -128,7 +144,7 @@ impl Endpoint {
     }
 }
 
-fn builder(executor: CallExecutor) -> Builder<CallExecutor> {
+fn builder(executor: CallQueue) -> Builder<CallQueue> {
     let mut builder = Builder::new(executor);
     builder.http1().max_buf_size(MAX_HEADER_BYTES as usize);
     builder

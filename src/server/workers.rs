@@ -43,8 +43,6 @@ impl Workers {
         let start_one = |number| {
             let runtime = Builder::new_current_thread()
                 .enable_all()
-                // The calls that one sync wakes then all run before their connection writes.
-                .global_queue_interval(1)
                 .max_blocking_threads(BLOCKING_THREADS)
                 .build()?;
             let worker = Worker { runtime: runtime.handle().clone(), connections: Arc::default() };
