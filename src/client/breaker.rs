@@ -8,13 +8,13 @@ const OUTAGES_TO_OPEN: u32 = 3;
 const OPEN_FOR: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub(super) struct Breaker {
+pub(super) struct CircuitBreaker {
     outages_in_a_row: u32,
     open_until: Option<Instant>,
     last_cause: String,
 }
 
-impl Breaker {
+impl CircuitBreaker {
     /// Lets a call through, or gives the cause of the last outage.
     pub fn admit(&mut self, now: Instant) -> Result<(), &str> {
         match self.open_until {
@@ -46,8 +46,8 @@ impl Breaker {
 mod tests {
     use super::*;
 
-    fn after_outages(count: u32, now: Instant) -> Breaker {
-        let mut breaker = Breaker::default();
+    fn after_outages(count: u32, now: Instant) -> CircuitBreaker {
+        let mut breaker = CircuitBreaker::default();
         (0..count).for_each(|_| breaker.record_outage(now, "refused".into()));
         breaker
     }

@@ -21,7 +21,24 @@ const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 /// A connection that is silent for this long is given up, so that a later call dials afresh.
-const SILENCE_LIMIT: Duration = Duration::from_secs(10);
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
+
+impl Client {
+    /// A client of the server at this [address](ClientBuilder::address), with default settings.
+    pub fn new(address: impl Into<String>) -> Result<Self, Error> {
+        Self::builder().address(address).build()
+    }
+
+    /// A client of the server at `DEDUP_ORACLE_SERVER`, or else at `127.0.0.1:50051`.
+    pub fn from_env() -> Result<Self, Error> {
+        Self::builder().build()
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> ClientBuilder {
+        ClientBuilder::default()
+    }
+}
 
 /// Settings for a [`Client`]. An empty environment variable counts as unset.
 #[derive(Clone, Default)]
@@ -91,7 +108,7 @@ impl ClientBuilder {
         let timeout = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
         if timeout.is_zero() || timeout > MAX_TIMEOUT {
             let message = format!("the timeout is {timeout:?}; it must be above 0, at most 24 h");
-            return Err(bad_setting(message));
+            return Err(config_error(message));
         }
         let address = text_or_variable(self.address, "DEDUP_ORACLE_SERVER")?
             .unwrap_or_else(|| DEFAULT_ADDRESS.to_owned());
@@ -136,7 +153,7 @@ impl TlsFiles {
     }
 
     fn load(&self) -> Result<ClientTlsConfig, Error> {
-        let config = ClientTlsConfig::new().timeout(SILENCE_LIMIT);
+        let config = ClientTlsConfig::new().timeout(CONNECTION_TIMEOUT);
         let read_certificates = |path| read_pem::<CertificateDer>(path, "certificate");
         let config = match &self.ca_cert {
             Some(path) => config.ca_certificate(Certificate::from_pem(read_certificates(path)?)),
@@ -148,7 +165,7 @@ impl TlsFiles {
                 let key = read_pem::<PrivateKeyDer>(key, "private key that is not encrypted")?;
                 Ok(config.identity(Identity::from_pem(read_certificates(cert)?, key)))
             }
-            _ => Err(bad_setting("a client certificate and its key must be given together")),
+            _ => Err(config_error("a client certificate and its key must be given together")),
         }
     }
 }
@@ -157,24 +174,24 @@ fn endpoint(address: &str, tls: &TlsFiles) -> Result<Endpoint, Error> {
     let uri = parse_address(address, tls.any_given())?;
     let uses_tls = uri.scheme_str() == Some("https");
     let endpoint = Endpoint::from(uri)
-        .connect_timeout(SILENCE_LIMIT)
-        .http2_keep_alive_interval(SILENCE_LIMIT)
-        .keep_alive_timeout(SILENCE_LIMIT);
+        .connect_timeout(CONNECTION_TIMEOUT)
+        .http2_keep_alive_interval(CONNECTION_TIMEOUT)
+        .keep_alive_timeout(CONNECTION_TIMEOUT);
     match (uses_tls, tls.any_given()) {
         (false, false) => Ok(endpoint),
-        (false, true) => Err(bad_setting(format!(
+        (false, true) => Err(config_error(format!(
             "TLS files were given, but {address} is plaintext; use https:// or no scheme"
         ))),
         (true, _) => endpoint.tls_config(tls.load()?).map_err(|error| {
             let cause = std::error::Error::source(&error).unwrap_or(&error);
-            bad_setting(format!("cannot set up TLS: {cause}"))
+            config_error(format!("cannot set up TLS: {cause}"))
         }),
     }
 }
 
 fn parse_address(address: &str, tls_by_default: bool) -> Result<Uri, Error> {
     if address.contains('@') {
-        return Err(bad_setting("the server's address may not hold a user or password"));
+        return Err(config_error("the server's address may not hold a user or password"));
     }
     let has_scheme = address.contains("://");
     let url = match (has_scheme, tls_by_default) {
@@ -192,7 +209,7 @@ fn parse_address(address: &str, tls_by_default: bool) -> Result<Uri, Error> {
             && uri.path_and_query().is_none_or(|path| path == "/")
     };
     url.parse().ok().filter(is_usable).ok_or_else(|| {
-        bad_setting(format!(
+        config_error(format!(
             "the server's address is {address:?}; it must be host:port, http://host:port or \
              https://host:port"
         ))
@@ -208,7 +225,7 @@ fn authorization(token: &str) -> Result<Option<AsciiMetadataValue>, Error> {
     let mut value = AsciiMetadataValue::try_from(format!("Bearer {token}"))
         .ok()
         .filter(|_| token.is_ascii())
-        .ok_or_else(|| bad_setting("the token may hold only printable ASCII characters"))?;
+        .ok_or_else(|| config_error("the token may hold only printable ASCII characters"))?;
     value.set_sensitive(true);
     Ok(Some(value))
 }
@@ -219,7 +236,7 @@ fn text_or_variable(given: Option<String>, name: &str) -> Result<Option<String>,
     }
     let value = env::var_os(name).filter(|value| !value.is_empty());
     value
-        .map(|value| value.into_string().map_err(|_| bad_setting(format!("{name} is not UTF-8"))))
+        .map(|value| value.into_string().map_err(|_| config_error(format!("{name} is not UTF-8"))))
         .transpose()
 }
 
@@ -233,14 +250,14 @@ fn read_pem<T: PemObject>(path: &Path, what: &str) -> Result<Vec<u8>, Error> {
     let name = path.to_string_lossy();
     // The messages below would print a private key that was given in place of its path.
     if name.contains("-----BEGIN") {
-        return Err(bad_setting("a TLS setting must be the path of a PEM file, not its contents"));
+        return Err(config_error("a TLS setting must be the path of a PEM file, not its contents"));
     }
     let pem = settings_file::read(path)
-        .map_err(|error| bad_setting(format!("cannot read {name}: {error}")))?;
-    T::from_pem_slice(&pem).map_err(|_| bad_setting(format!("{name} holds no PEM {what}")))?;
+        .map_err(|error| config_error(format!("cannot read {name}: {error}")))?;
+    T::from_pem_slice(&pem).map_err(|_| config_error(format!("{name} holds no PEM {what}")))?;
     Ok(pem)
 }
 
-fn bad_setting(message: impl Into<String>) -> Error {
+fn config_error(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Config, message)
 }

@@ -6,8 +6,8 @@ use tonic_health::pb::{
 
 use super::{
     Client, CommitOutcome, Error, ImportCounts, Items, Namespaces, Probe, Record, Stats,
-    connection::{Gate, Stub},
-    split::{Plan, cut, pick},
+    connection::{BreakerPolicy, Stub},
+    split::{Split, part_ranges, pick},
     wire,
 };
 use crate::{domain::limits::MAX_ITEMS, proto};
@@ -34,9 +34,11 @@ impl Client {
                 reservation_id: reservation_id.to_owned(),
                 receipts,
             };
-            let call = self.connection.call(Gate::Bypass, message, |channel, request| async move {
-                Stub::new(channel).commit(request).await
-            });
+            let call = self.connection.call(
+                BreakerPolicy::Bypass,
+                message,
+                |channel, request| async move { Stub::new(channel).commit(request).await },
+            );
             Ok(call.await?.outcomes.into_iter().map(wire::commit_outcome).collect())
         })
         .await
@@ -58,9 +60,11 @@ impl Client {
                 namespace: self.namespace.clone(),
                 reservation_id: reservation_id.to_owned(),
             };
-            let call = self.connection.call(Gate::Bypass, message, |channel, request| async move {
-                Stub::new(channel).release(request).await
-            });
+            let call = self.connection.call(
+                BreakerPolicy::Bypass,
+                message,
+                |channel, request| async move { Stub::new(channel).release(request).await },
+            );
             Ok(call.await?.released)
         })
         .await
@@ -89,9 +93,10 @@ impl Client {
             namespace: self.namespace.clone(),
             all_namespaces: namespaces == Namespaces::All,
         };
-        let call = self.connection.call(Gate::Breaker, message, |channel, request| async move {
-            Stub::new(channel).forget_user(request).await
-        });
+        let call =
+            self.connection.call(BreakerPolicy::Enforce, message, |channel, request| async move {
+                Stub::new(channel).forget_user(request).await
+            });
         Ok(call.await?.forgotten_count)
     }
 
@@ -102,7 +107,7 @@ impl Client {
         records: &[Record],
     ) -> Result<ImportCounts, Error> {
         records.iter().enumerate().try_for_each(|(index, record)| record.validate(index))?;
-        let parts = cut(records.iter().map(|record| (1, record.receipt.len())), MAX_ITEMS);
+        let parts = part_ranges(records.iter().map(|record| (1, record.receipt.len())), MAX_ITEMS);
         let mut counts = ImportCounts::default();
         for part in parts {
             let message = proto::ImportRecordsRequest {
@@ -110,10 +115,11 @@ impl Client {
                 namespace: self.namespace.clone(),
                 records: records[part].iter().map(wire::record).collect(),
             };
-            let call =
-                self.connection.call(Gate::Breaker, message, |channel, request| async move {
-                    Stub::new(channel).import_records(request).await
-                });
+            let call = self.connection.call(
+                BreakerPolicy::Enforce,
+                message,
+                |channel, request| async move { Stub::new(channel).import_records(request).await },
+            );
             let reply = call.await?;
             counts.imported = counts.imported.saturating_add(reply.imported_count);
             counts.skipped = counts.skipped.saturating_add(reply.skipped_count);
@@ -132,9 +138,10 @@ impl Client {
             namespace: self.namespace.clone(),
             all_namespaces: namespaces == Namespaces::All,
         };
-        let call = self.connection.call(Gate::Breaker, message, |channel, request| async move {
-            Stub::new(channel).get_stats(request).await
-        });
+        let call =
+            self.connection.call(BreakerPolicy::Enforce, message, |channel, request| async move {
+                Stub::new(channel).get_stats(request).await
+            });
         call.await.map(wire::stats)
     }
 
@@ -145,9 +152,10 @@ impl Client {
             Probe::Liveness => "liveness",
         };
         let message = HealthCheckRequest { service: service.to_owned() };
-        let call = self.connection.call(Gate::Bypass, message, |channel, request| async move {
-            HealthClient::new(channel).check(request).await
-        });
+        let call =
+            self.connection.call(BreakerPolicy::Bypass, message, |channel, request| async move {
+                HealthClient::new(channel).check(request).await
+            });
         Ok(call.await?.status() == ServingStatus::Serving)
     }
 
@@ -166,10 +174,11 @@ impl Client {
                 namespace: self.namespace.clone(),
                 if_receipts,
             };
-            let call =
-                self.connection.call(Gate::Breaker, message, |channel, request| async move {
-                    Stub::new(channel).forget(request).await
-                });
+            let call = self.connection.call(
+                BreakerPolicy::Enforce,
+                message,
+                |channel, request| async move { Stub::new(channel).forget(request).await },
+            );
             Ok(call.await?.forgotten)
         })
         .await
@@ -186,11 +195,11 @@ where
     F: Future<Output = Result<Vec<T>, Error>>,
 {
     items.validate()?;
-    let plan = Plan::new(&items.hashes, receipts, MAX_ITEMS);
+    let split = Split::new(&items.hashes, receipts, MAX_ITEMS);
     let mut answers = Vec::new();
-    for part in plan.parts() {
+    for part in split.parts() {
         let reply = send(pick(&items.hashes, part), pick(receipts, part)).await?;
         answers.extend(wire::one_per_item(reply, part.len())?);
     }
-    Ok(plan.reorder(&answers).flatten().collect())
+    Ok(split.reorder(&answers).flatten().collect())
 }

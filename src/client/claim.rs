@@ -15,7 +15,7 @@ pub struct Claim<'a, T> {
     pub(super) item: &'a T,
     pub(super) place: usize,
     pub(super) slot: usize,
-    pub(super) ledger: Arc<Ledger>,
+    pub(super) results: Arc<WriteResults>,
 }
 
 impl<'a, T> Claim<'a, T> {
@@ -31,12 +31,12 @@ impl<'a, T> Claim<'a, T> {
 
     /// Says that the item is stored. Its later duplicates get the receipt, if it fits 4 KiB.
     pub fn commit(self, receipt: impl Into<String>) {
-        self.ledger.settle(self.slot, Outcome::new(Status::Written, receipt));
+        self.results.settle(self.slot, Outcome::new(Status::Written, receipt));
     }
 
     /// Says that the item is surely not stored, so that another writer may store it.
     pub fn release(self) {
-        self.ledger.settle(self.slot, Outcome::new(Status::NotWritten, ""));
+        self.results.settle(self.slot, Outcome::new(Status::NotWritten, ""));
     }
 }
 
@@ -94,9 +94,9 @@ impl<E: Into<Box<dyn StdError + Send + Sync>>> From<E> for WriteError {
 
 /// What one write has said of its items, a slot for each.
 #[derive(Debug)]
-pub(super) struct Ledger(Mutex<Vec<Option<Outcome>>>);
+pub(super) struct WriteResults(Mutex<Vec<Option<Outcome>>>);
 
-impl Ledger {
+impl WriteResults {
     pub fn new(size: usize) -> Self {
         Self(Mutex::new(vec![None; size]))
     }

@@ -10,7 +10,7 @@ use tonic::{
     transport::{Channel, Endpoint},
 };
 
-use super::{Error, ErrorKind, breaker::Breaker};
+use super::{Error, ErrorKind, breaker::CircuitBreaker};
 use crate::proto::dedup_service_client::DedupServiceClient;
 
 /// The pauses before the second and third attempts.
@@ -20,8 +20,8 @@ pub(super) type Stub = DedupServiceClient<Channel>;
 
 /// Whether a call answers to the circuit breaker.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Gate {
-    Breaker,
+pub(super) enum BreakerPolicy {
+    Enforce,
     /// For probes, and calls about items already granted: refusing one of those could leave an
     /// unwritten item recorded.
     Bypass,
@@ -34,7 +34,7 @@ pub(super) struct Connection {
     authorization: Option<AsciiMetadataValue>,
     /// Made on first use, since a channel needs a runtime.
     channel: Mutex<Option<Channel>>,
-    breaker: Mutex<Breaker>,
+    breaker: Mutex<CircuitBreaker>,
 }
 
 impl Connection {
@@ -63,14 +63,14 @@ impl Connection {
     /// Sends the same message until it is answered, or the attempts or the time run out.
     pub async fn call<M: Clone, R, F>(
         &self,
-        gate: Gate,
+        policy: BreakerPolicy,
         message: M,
         send: impl Fn(Channel, Request<M>) -> F,
     ) -> Result<R, Error>
     where
         F: Future<Output = Result<Response<R>, Status>>,
     {
-        if gate == Gate::Breaker {
+        if policy == BreakerPolicy::Enforce {
             self.breaker.lock().admit(Instant::now()).map_err(Error::circuit_open)?;
         }
         let deadline = Instant::now() + self.timeout;
@@ -80,7 +80,7 @@ impl Connection {
             request.set_timeout(deadline.saturating_duration_since(Instant::now()));
             let error = match timeout_at(deadline, send(self.channel(), request)).await {
                 Ok(Ok(response)) => break Ok(response.into_inner()),
-                Ok(Err(status)) => self.explain(&status),
+                Ok(Err(status)) => self.error_for(&status),
                 Err(_) => Error::timeout(&self.address),
             };
             match pauses.next().filter(|&pause| Instant::now() + pause < deadline) {
@@ -89,7 +89,7 @@ impl Connection {
             }
         };
         match &result {
-            _ if gate == Gate::Bypass => {}
+            _ if policy == BreakerPolicy::Bypass => {}
             Err(error) if error.is_outage() => {
                 self.breaker.lock().record_outage(Instant::now(), error.to_string());
             }
@@ -98,7 +98,7 @@ impl Connection {
         result
     }
 
-    pub fn explain(&self, status: &Status) -> Error {
+    pub fn error_for(&self, status: &Status) -> Error {
         // A channel reconnects by itself, unless the runtime that it was made on has ended.
         if status.code() == Code::Unknown && status.source().is_none() {
             self.channel.lock().take();

@@ -82,8 +82,8 @@ impl Error {
         Self::new(ErrorKind::Unavailable, message).with_reason(CIRCUIT_OPEN)
     }
 
-    pub(super) fn malformed_reply(fault: &str) -> Self {
-        let message = format!("the server's reply is malformed: {fault}");
+    pub(super) fn malformed_reply(problem: &str) -> Self {
+        let message = format!("the server's reply is malformed: {problem}");
         Self::new(ErrorKind::Unexpected, message).with_reason("REPLY_MALFORMED")
     }
 

@@ -2,7 +2,7 @@
 
 use super::{
     Client, Error, Items, ReserveRequest, Verdict, content_hash, reporter::CallReporter,
-    request::random_hex, split::first_places,
+    request::random_hex, split::first_indexes,
 };
 
 impl Client {
@@ -33,12 +33,12 @@ impl Client {
         let request = ReserveRequest::new(user, hashes);
         let decisions =
             self.reserve_or_fail_open(&request, &CallReporter::new(&self.reporter)).await?;
-        let first_places = first_places(&request.items.hashes);
-        let keeps = |place: usize| match &decisions[place] {
+        let first_indexes = first_indexes(&request.items.hashes);
+        let keeps = |index: usize| match &decisions[index] {
             Some(decision) => decision.keep || decision.verdict == Verdict::Pending,
-            None => first_places[place] == place,
+            None => first_indexes[index] == index,
         };
-        let kept = items.into_iter().enumerate().filter(|(place, _)| keeps(*place));
+        let kept = items.into_iter().enumerate().filter(|(index, _)| keeps(*index));
         Ok(kept.map(|(_, item)| item).collect())
     }
 

@@ -4,7 +4,7 @@ use std::{error::Error as StdError, fmt, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 
-use super::{Claim, Client, Error, Outcome, WriteError, error::BoxError, rounds::Rounds};
+use super::{Client, error::BoxError};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 const DEFAULT_WAIT: Duration = Duration::from_secs(60);
@@ -70,28 +70,6 @@ impl<'a, T> Guard<'a, T> {
     {
         let exists: Exists<'a, T> = Box::new(move |item, receipt| check(item, receipt).boxed());
         Self { exists: Some(exists), ..self }
-    }
-
-    /// Has `write` store the new items, and gives one outcome for each item, in order.
-    ///
-    /// `write` is called again for items that are won later, and never with none. The claims that
-    /// it has not settled are committed if it succeeds, and released if it fails with
-    /// [`WriteError::not_written`]. After any other failure, a panic or cancellation their lease
-    /// runs out, since the write may have landed. Its failure comes back as
-    /// [`WriteFailed`](super::ErrorKind::WriteFailed).
-    ///
-    /// If the oracle fails, the first of each text is written, unless the client is strict.
-    pub async fn run<F>(
-        self,
-        write: impl FnMut(Vec<Claim<'a, T>>) -> F,
-    ) -> Result<Vec<Outcome>, Error>
-    where
-        F: Future<Output = Result<(), WriteError>>,
-    {
-        if self.lease.is_zero() {
-            return Err(Error::invalid("LEASE_INVALID", "lease is 0; it must be above 0".into()));
-        }
-        Rounds::new(self, write).run().await
     }
 }
 

@@ -155,14 +155,14 @@ pub(super) fn random_hex<const BYTES: usize>() -> String {
 
 fn validate_hash(field: &str, index: usize, hash: &str) -> Result<(), Error> {
     // The value stays out of the message: it may be a text that was passed as a hash.
-    let fault = if !hash.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+    let problem = if !hash.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         "a character that is not a hex digit".to_owned()
     } else if !matches!(hash.len(), 32 | 40 | 64) {
         format!("{} digits", hash.len())
     } else {
         return Ok(());
     };
-    let message = format!("{field}[{index}] has {fault}; a hash is 32, 40 or 64 hex digits");
+    let message = format!("{field}[{index}] has {problem}; a hash is 32, 40 or 64 hex digits");
     Err(Error::invalid("HASH_INVALID", message))
 }
 

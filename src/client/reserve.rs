@@ -6,9 +6,9 @@ use tokio::runtime::Handle;
 
 use super::{
     Client, Decision, Error, Items, Lookup, Reservation, ReserveRequest, Verdict,
-    connection::{Gate, Stub},
+    connection::{BreakerPolicy, Stub},
     reporter::CallReporter,
-    split::{Plan, pick},
+    split::{Split, pick},
     wire,
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// How far a batch got: the parts before a failure were answered, and those after it not sent.
-pub(super) struct Progress {
+pub(super) struct PartialDecisions {
     /// One for each item.
     pub decisions: Vec<Option<Decision>>,
     pub failure: Option<Error>,
@@ -26,7 +26,7 @@ pub(super) struct Progress {
     applied_window: Option<Duration>,
 }
 
-impl Progress {
+impl PartialDecisions {
     fn granted(&self) -> impl Iterator<Item = &String> {
         let granted = self.decisions.iter().flatten().filter(|item| item.verdict == Verdict::New);
         granted.map(|decision| &decision.hash)
@@ -47,7 +47,8 @@ impl Drop for UndoIfCancelled<'_> {
     fn drop(&mut self) {
         if let (Some(request), Ok(runtime)) = (self.request, Handle::try_current()) {
             let (client, request) = (self.client.clone(), request.clone());
-            runtime.spawn(async move { client.give_back(&request, &request.items).await });
+            runtime
+                .spawn(async move { client.release_best_effort(&request, &request.items).await });
         }
     }
 }
@@ -61,22 +62,22 @@ impl Client {
     /// split one-step request fails, what the earlier parts were granted is released.
     pub async fn check_and_reserve(&self, request: &ReserveRequest) -> Result<Reservation, Error> {
         request.items.validate()?;
-        let progress = self.reserve_parts(request, Gate::Breaker).await;
-        if progress.failure.is_some() && request.lease.is_none() {
-            self.give_back(request, &Items::hashes(progress.granted())).await;
+        let partial = self.reserve_parts(request, BreakerPolicy::Enforce).await;
+        if partial.failure.is_some() && request.lease.is_none() {
+            self.release_best_effort(request, &Items::hashes(partial.granted())).await;
         }
-        let Lookup { decisions, applied_window } = progress.finish()?;
+        let Lookup { decisions, applied_window } = partial.finish()?;
         Ok(Reservation { id: request.id.clone(), decisions, applied_window })
     }
 
     /// Judges each item, and changes nothing.
     pub async fn check(&self, user: &str, items: &Items) -> Result<Lookup, Error> {
-        self.look_up(user, items, false, Gate::Breaker).await
+        self.look_up(user, items, false, BreakerPolicy::Enforce).await
     }
 
     /// [`check`](Self::check), with the time and receipt of each duplicate's original.
     pub async fn check_with_originals(&self, user: &str, items: &Items) -> Result<Lookup, Error> {
-        self.look_up(user, items, true, Gate::Breaker).await
+        self.look_up(user, items, true, BreakerPolicy::Enforce).await
     }
 
     /// Reserves for `filter` and `guard`, failing only if strict. Items that the oracle did not
@@ -90,18 +91,18 @@ impl Client {
         reporter: &CallReporter,
     ) -> Result<Vec<Option<Decision>>, Error> {
         let mut undo = UndoIfCancelled { client: self, request: Some(request) };
-        let mut progress = self.reserve_parts(request, Gate::Breaker).await;
-        let result = match progress.failure.take() {
+        let mut partial = self.reserve_parts(request, BreakerPolicy::Enforce).await;
+        let result = match partial.failure.take() {
             Some(failure) if self.strict => {
-                let claimed = Items::hashes(progress.granted().chain(&progress.in_doubt));
-                self.give_back(request, &claimed).await;
+                let claimed = Items::hashes(partial.granted().chain(&partial.in_doubt));
+                self.release_best_effort(request, &claimed).await;
                 Err(failure)
             }
             Some(failure) => {
                 reporter.fail_open("keeping items unchecked", &failure);
-                Ok(progress.decisions)
+                Ok(partial.decisions)
             }
-            None => Ok(progress.decisions),
+            None => Ok(partial.decisions),
         };
         undo.request = None;
         result
@@ -125,7 +126,7 @@ impl Client {
         }
     }
 
-    async fn give_back(&self, request: &ReserveRequest, items: &Items) {
+    async fn release_best_effort(&self, request: &ReserveRequest, items: &Items) {
         let count = items.hashes.len();
         if count > 0
             && let Err(failure) = self.release(&request.user, items, &request.id).await
@@ -135,10 +136,14 @@ impl Client {
         }
     }
 
-    pub(super) async fn reserve_parts(&self, request: &ReserveRequest, gate: Gate) -> Progress {
-        self.judge(&request.items, request.include_originals, |hashes| async move {
+    pub(super) async fn reserve_parts(
+        &self,
+        request: &ReserveRequest,
+        policy: BreakerPolicy,
+    ) -> PartialDecisions {
+        self.decide_in_parts(&request.items, request.include_originals, |hashes| async move {
             let message = self.reserve_message(request, hashes.clone());
-            let call = self.connection.call(gate, message, |channel, request| async move {
+            let call = self.connection.call(policy, message, |channel, request| async move {
                 Stub::new(channel).check_and_reserve(request).await
             });
             wire::reserved(hashes, call.await?)
@@ -151,10 +156,10 @@ impl Client {
         user: &str,
         items: &Items,
         originals: bool,
-        gate: Gate,
+        policy: BreakerPolicy,
     ) -> Result<Lookup, Error> {
         items.validate()?;
-        let progress = self.judge(items, originals, |hashes| async move {
+        let partial = self.decide_in_parts(items, originals, |hashes| async move {
             let message = proto::CheckRequest {
                 user: user.to_owned(),
                 hashes: hashes.clone(),
@@ -164,27 +169,27 @@ impl Client {
                 window: self.window.map(wire::duration),
                 include_originals: originals,
             };
-            let call = self.connection.call(gate, message, |channel, request| async move {
+            let call = self.connection.call(policy, message, |channel, request| async move {
                 Stub::new(channel).check(request).await
             });
             wire::checked(hashes, call.await?)
         });
-        progress.await.finish()
+        partial.await.finish()
     }
 
-    async fn judge<F>(
+    async fn decide_in_parts<F>(
         &self,
         items: &Items,
         include_originals: bool,
         send: impl Fn(Vec<String>) -> F,
-    ) -> Progress
+    ) -> PartialDecisions
     where
         F: Future<Output = Result<Lookup, Error>>,
     {
-        let plan = Plan::new(&items.hashes, &[], max_items(include_originals));
+        let split = Split::new(&items.hashes, &[], max_items(include_originals));
         let (mut answers, mut in_doubt) = (Vec::new(), Vec::new());
         let (mut failure, mut applied_window) = (None, None);
-        for part in plan.parts() {
+        for part in split.parts() {
             match send(pick(&items.hashes, part)).await {
                 Ok(reply) => {
                     answers.extend(reply.decisions);
@@ -202,7 +207,12 @@ impl Client {
         if let Some(window) = applied_window {
             self.reporter.window_was_cut(window);
         }
-        Progress { decisions: plan.reorder(&answers).collect(), failure, in_doubt, applied_window }
+        PartialDecisions {
+            decisions: split.reorder(&answers).collect(),
+            failure,
+            in_doubt,
+            applied_window,
+        }
     }
 }
 

@@ -9,40 +9,40 @@ const MAX_PART_BYTES: usize = MAX_REQUEST_BYTES / 4;
 /// The most that an item takes besides its receipt: a SHA-256 in hex, a time, tags and lengths.
 const ITEM_BYTES: usize = 100;
 
-/// Which places of a batch go in which request.
+/// Which indexes of a batch go in which request.
 ///
-/// A batch that fits goes as it is. Otherwise a hash's first two places travel together, and its
+/// A batch that fits goes as it is. Otherwise a hash's first two indexes travel together, and its
 /// later ones copy the second's answer. So the server judges every repeat, as its mode demands.
-pub(super) struct Plan {
-    /// The places to send, part after part.
+pub(super) struct Split {
+    /// The indexes to send, part after part.
     sent: Vec<usize>,
     /// Ranges of `sent`. There is always one, so that an empty batch is still checked.
     parts: Vec<Range<usize>>,
-    /// For each place, where in `sent` its answer stands.
+    /// For each index, where in `sent` its answer stands.
     answer_of: Vec<usize>,
 }
 
-impl Plan {
+impl Split {
     /// `receipts` is empty, or has one for each hash.
     pub fn new(hashes: &[String], receipts: &[String], max_items: usize) -> Self {
-        let receipt_bytes = |place: usize| receipts.get(place).map_or(0, String::len);
-        let places = 0..hashes.len();
-        let parts = cut(places.clone().map(|place| (1, receipt_bytes(place))), max_items);
+        let receipt_bytes = |index: usize| receipts.get(index).map_or(0, String::len);
+        let indexes = 0..hashes.len();
+        let parts = part_ranges(indexes.clone().map(|index| (1, receipt_bytes(index))), max_items);
         if parts.len() == 1 {
-            return Self { sent: places.clone().collect(), parts, answer_of: places.collect() };
+            return Self { sent: indexes.clone().collect(), parts, answer_of: indexes.collect() };
         }
 
-        let groups = places_by_hash(hashes);
+        let groups = indexes_by_hash(hashes);
         let sizes = groups.iter().map(|group| {
             let sent = group.iter().take(2);
-            (sent.len(), sent.map(|&place| receipt_bytes(place)).sum())
+            (sent.len(), sent.map(|&index| receipt_bytes(index)).sum())
         });
-        let parts = cut(sizes, max_items);
+        let parts = part_ranges(sizes, max_items);
         let mut sent = Vec::new();
         let mut answer_of = vec![0; hashes.len()];
         for group in groups {
-            for (rank, &place) in group.iter().enumerate() {
-                answer_of[place] = sent.len() + rank.min(1);
+            for (rank, &index) in group.iter().enumerate() {
+                answer_of[index] = sent.len() + rank.min(1);
             }
             sent.extend(group.iter().take(2));
         }
@@ -63,13 +63,13 @@ impl Plan {
     }
 }
 
-/// The elements at `places`, or none if the list is empty.
-pub(super) fn pick(list: &[String], places: &[usize]) -> Vec<String> {
-    places.iter().filter_map(|&place| list.get(place).cloned()).collect()
+/// The elements at `indexes`, or none if the list is empty.
+pub(super) fn pick(list: &[String], indexes: &[usize]) -> Vec<String> {
+    indexes.iter().filter_map(|&index| list.get(index).cloned()).collect()
 }
 
 /// Ranges of items that each fit a request, given runs of (items, receipt bytes) to keep whole.
-pub(super) fn cut(
+pub(super) fn part_ranges(
     runs: impl Iterator<Item = (usize, usize)>,
     max_items: usize,
 ) -> Vec<Range<usize>> {
@@ -88,16 +88,16 @@ pub(super) fn cut(
     parts
 }
 
-/// For each place, the first place that has the same hash.
-pub(super) fn first_places(hashes: &[String]) -> Vec<usize> {
+/// For each index, the first index that has the same hash.
+pub(super) fn first_indexes(hashes: &[String]) -> Vec<usize> {
     let mut first = HashMap::with_capacity(hashes.len());
-    hashes.iter().enumerate().map(|(place, hash)| *first.entry(hash).or_insert(place)).collect()
+    hashes.iter().enumerate().map(|(index, hash)| *first.entry(hash).or_insert(index)).collect()
 }
 
-fn places_by_hash(hashes: &[String]) -> Vec<Vec<usize>> {
+fn indexes_by_hash(hashes: &[String]) -> Vec<Vec<usize>> {
     let mut groups = vec![Vec::new(); hashes.len()];
-    for (place, first) in first_places(hashes).into_iter().enumerate() {
-        groups[first].push(place);
+    for (index, first) in first_indexes(hashes).into_iter().enumerate() {
+        groups[first].push(index);
     }
     groups.retain(|group| !group.is_empty());
     groups
@@ -107,23 +107,23 @@ fn places_by_hash(hashes: &[String]) -> Vec<Vec<usize>> {
 mod tests {
     use super::*;
 
-    fn plan(letters: &str, max_items: usize) -> Plan {
-        Plan::new(&letters.chars().map(String::from).collect::<Vec<_>>(), &[], max_items)
+    fn split(letters: &str, max_items: usize) -> Split {
+        Split::new(&letters.chars().map(String::from).collect::<Vec<_>>(), &[], max_items)
     }
 
     #[test]
     fn a_batch_that_fits_goes_as_it_is() {
-        assert_eq!(plan("abaa", 4).parts(), [[0, 1, 2, 3]]);
-        assert_eq!(plan("", 4).parts(), [[0; 0]]);
+        assert_eq!(split("abaa", 4).parts(), [[0, 1, 2, 3]]);
+        assert_eq!(split("", 4).parts(), [[0; 0]]);
     }
 
     #[test]
     fn repeats_travel_with_their_first_place() {
-        let plan = plan("abcbaa", 3);
-        assert_eq!(plan.parts(), [&[0, 4][..], &[1, 3, 2]]);
-        let answers = plan.reorder(&['A', 'a', 'B', 'b', 'C']);
+        let split = split("abcbaa", 3);
+        assert_eq!(split.parts(), [&[0, 4][..], &[1, 3, 2]]);
+        let answers = split.reorder(&['A', 'a', 'B', 'b', 'C']);
         assert_eq!(answers.collect::<Option<String>>().unwrap(), "ABCbaa");
-        let first_part_only = plan.reorder(&['A', 'a']).map(|answer| answer.unwrap_or('-'));
+        let first_part_only = split.reorder(&['A', 'a']).map(|answer| answer.unwrap_or('-'));
         assert_eq!(first_part_only.collect::<String>(), "A---aa");
     }
 }

@@ -14,11 +14,11 @@ use super::{
     Client, Error, ErrorKind, Lookup, Reservation, ReserveRequest,
     connection::{Connection, Stub},
     reserve::max_items,
-    split::{Plan, pick},
+    split::{Split, pick},
     wire,
 };
 use crate::proto::{
-    CheckAndReserveStreamRequest as Question, check_and_reserve_stream_response::Result as Answer,
+    CheckAndReserveStreamRequest, check_and_reserve_stream_response::Result as StreamResult,
 };
 
 /// This also bounds the two channels, which hold only parts of unreceived requests.
@@ -30,21 +30,21 @@ const MAX_UNRECEIVED: usize = 1_024;
 /// and may have taken effect: send those again on a new stream. Dropping it ends the stream.
 pub struct ReserveStream {
     client: Client,
-    call: Option<Call>,
-    unreceived: VecDeque<Sent>,
+    call: Option<OpenStream>,
+    unreceived: VecDeque<SentRequest>,
     failure: Option<Error>,
 }
 
-struct Sent {
+struct SentRequest {
     request: ReserveRequest,
-    plan: Plan,
+    split: Split,
     /// For the first parts. Kept here, so that a cancelled `receive` loses none.
-    answers: Vec<Answer>,
+    answers: Vec<StreamResult>,
 }
 
-struct Call {
-    questions: UnboundedSender<Question>,
-    answers: UnboundedReceiver<Result<Answer, Error>>,
+struct OpenStream {
+    requests: UnboundedSender<CheckAndReserveStreamRequest>,
+    answers: UnboundedReceiver<Result<StreamResult, Error>>,
     task: AbortHandle,
 }
 
@@ -70,14 +70,19 @@ impl ReserveStream {
             let message = format!("{MAX_UNRECEIVED} requests are unreceived; call receive first");
             return Err(Error::invalid("STREAM_FULL", message));
         }
-        let call = self.call.get_or_insert_with(|| Call::open(self.client.connection.clone()));
-        let plan = Plan::new(&request.items.hashes, &[], max_items(request.include_originals));
-        for part in plan.parts() {
+        let call =
+            self.call.get_or_insert_with(|| OpenStream::open(self.client.connection.clone()));
+        let split = Split::new(&request.items.hashes, &[], max_items(request.include_originals));
+        for part in split.parts() {
             let message = self.client.reserve_message(request, pick(&request.items.hashes, part));
             // If the call has ended, `receive` tells why.
-            let _ = call.questions.send(Question { request: Some(message) });
+            let _ = call.requests.send(CheckAndReserveStreamRequest { request: Some(message) });
         }
-        self.unreceived.push_back(Sent { request: request.clone(), plan, answers: Vec::new() });
+        self.unreceived.push_back(SentRequest {
+            request: request.clone(),
+            split,
+            answers: Vec::new(),
+        });
         Ok(())
     }
 
@@ -88,7 +93,7 @@ impl ReserveStream {
     pub async fn receive(&mut self) -> Option<Result<Reservation, Error>> {
         let oldest = self.unreceived.front_mut()?;
         let connection = &self.client.connection;
-        while oldest.answers.len() < oldest.plan.part_count()
+        while oldest.answers.len() < oldest.split.part_count()
             && let Some(call) = &mut self.call
         {
             match call.next_answer(connection).await {
@@ -119,15 +124,15 @@ impl fmt::Debug for ReserveStream {
     }
 }
 
-impl Sent {
+impl SentRequest {
     fn into_reservation(self, client: &Client) -> Result<Reservation, Error> {
         let (mut answers, mut applied_window) = (Vec::new(), None);
-        for (part, answer) in self.plan.parts().into_iter().zip(self.answers) {
+        for (part, answer) in self.split.parts().into_iter().zip(self.answers) {
             let reply: Lookup = match answer {
-                Answer::Response(reply) => {
+                StreamResult::Response(reply) => {
                     wire::reserved(pick(&self.request.items.hashes, part), reply)?
                 }
-                Answer::Error(error) => {
+                StreamResult::Error(error) => {
                     let code = Code::from_i32(error.code);
                     return Err(Error::from_server(code, &error.message, &error.reason));
                 }
@@ -138,26 +143,26 @@ impl Sent {
         if let Some(window) = applied_window {
             client.reporter.window_was_cut(window);
         }
-        let decisions = self.plan.reorder(&answers).flatten().collect();
+        let decisions = self.split.reorder(&answers).flatten().collect();
         Ok(Reservation { id: self.request.id, decisions, applied_window })
     }
 }
 
-impl Call {
+impl OpenStream {
     /// A task takes in the answers as they come: left unread, they would use up the flow-control
     /// window that the client's other calls share.
     fn open(connection: Arc<Connection>) -> Self {
-        let (questions, unsent) = unbounded_channel();
+        let (requests, unsent) = unbounded_channel();
         let (received, answers) = unbounded_channel();
         let task = tokio::spawn(async move {
             if let Err(failure) = relay(&connection, unsent, &received).await {
                 let _ = received.send(Err(failure));
             }
         });
-        Self { questions, answers, task: task.abort_handle() }
+        Self { requests, answers, task: task.abort_handle() }
     }
 
-    async fn next_answer(&mut self, connection: &Connection) -> Result<Answer, Error> {
+    async fn next_answer(&mut self, connection: &Connection) -> Result<StreamResult, Error> {
         match timeout(connection.timeout, self.answers.recv()).await {
             Ok(Some(answer)) => answer,
             Ok(None) => Err(Error::new(ErrorKind::Unavailable, "the stream has ended")),
@@ -166,7 +171,7 @@ impl Call {
     }
 }
 
-impl Drop for Call {
+impl Drop for OpenStream {
     fn drop(&mut self) {
         self.task.abort();
     }
@@ -174,13 +179,15 @@ impl Drop for Call {
 
 async fn relay(
     connection: &Connection,
-    mut unsent: UnboundedReceiver<Question>,
-    received: &UnboundedSender<Result<Answer, Error>>,
+    mut unsent: UnboundedReceiver<CheckAndReserveStreamRequest>,
+    received: &UnboundedSender<Result<StreamResult, Error>>,
 ) -> Result<(), Error> {
     let request = connection.authorized(poll_fn(move |context| unsent.poll_recv(context)));
     let opened = Stub::new(connection.channel()).check_and_reserve_stream(request).await;
-    let mut replies = opened.map_err(|status| connection.explain(&status))?.into_inner();
-    while let Some(reply) = replies.message().await.map_err(|status| connection.explain(&status))? {
+    let mut replies = opened.map_err(|status| connection.error_for(&status))?.into_inner();
+    while let Some(reply) =
+        replies.message().await.map_err(|status| connection.error_for(&status))?
+    {
         let answer = reply.result.ok_or_else(|| Error::malformed_reply("an answer is empty"))?;
         let _ = received.send(Ok(answer));
     }

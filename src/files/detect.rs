@@ -1,47 +1,17 @@
 //! Works out an input's format from its start.
 
-use std::path::Path;
-
 use super::header::{self, Header};
 use super::row::is_blank;
-use super::table::Table;
-use super::{Fault, Need, Options, ReadError, Role, json, lines};
-
-/// A kind of input.
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    /// A table with a header; commas, semicolons, tabs or bars
-    Csv,
-    /// A table with a header; tabs
-    Tsv,
-    /// A JSON object or string on each line
-    #[value(alias = "ndjson")]
-    Jsonl,
-    /// An array of objects or strings, or a series of objects
-    Json,
-    /// Each line is a text
-    Lines,
-}
-
-impl Format {
-    /// The family that a file's name points to. People mix up the members of a family, so the
-    /// content decides between CSV and TSV, and between JSON and JSON Lines.
-    pub fn of_path(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-            "csv" | "tsv" | "tab" => Some(Self::Csv),
-            "json" | "jsonl" | "ndjson" => Some(Self::Json),
-            _ => None,
-        }
-    }
-}
+use super::table::TableParser;
+use super::{ColumnRole, Format, ReadError, ReadOptions, Requirement, RowError, json, lines};
 
 /// A format, with how far it has been read.
-pub(super) enum Shape {
+pub(super) enum Parser {
     Lines,
     JsonLines,
     JsonValues,
-    JsonArray(json::Array),
-    Table(Box<Table>),
+    JsonArray(json::ArrayParser),
+    Table(Box<TableParser>),
 }
 
 /// The start of an input.
@@ -56,11 +26,11 @@ pub(super) struct Sample<'a> {
 
 impl Sample<'_> {
     /// `None` if more text is needed, which is never so for a full sample.
-    pub fn detect(&self, options: &Options) -> Result<Option<Shape>, ReadError> {
+    pub fn detect(&self, options: &ReadOptions) -> Result<Option<Parser>, ReadError> {
         let text = self.text.trim_ascii_start();
         if text.is_empty() && self.is_full {
             return if self.ended {
-                Ok(Some(Shape::Lines))
+                Ok(Some(Parser::Lines))
             } else {
                 plain_lines(options).map(Some)
             };
@@ -69,26 +39,29 @@ impl Sample<'_> {
         let has_line = self.is_full
             || text.contains(&b'\n')
             || (self.is_idle && text.split_last().is_some_and(|(_, rest)| rest.contains(&b'\r')));
-        let shows_json_shape = has_line || text.starts_with(b"[");
+        let can_choose_json_parser = has_line || text.starts_with(b"[");
         if matches!(options.format, None | Some(Format::Json))
             && let Some(line) = json_below_banner(self.text)
         {
-            return Err(ReadError::Header { line, fault: Fault::AboveJson });
+            return Err(ReadError::Header { line, error: RowError::AboveJson });
         }
         match options.format {
-            Some(Format::Json) => Ok(shows_json_shape.then(|| json_shape(text))),
-            None if is_json(text) == Some(true) => Ok(shows_json_shape.then(|| json_shape(text))),
+            Some(Format::Json) => Ok(can_choose_json_parser.then(|| json_parser(text))),
+            None if is_json(text) == Some(true) => {
+                Ok(can_choose_json_parser.then(|| json_parser(text)))
+            }
             _ if !has_line => Ok(None),
             Some(Format::Lines) => plain_lines(options).map(Some),
-            Some(Format::Jsonl) => Ok(Some(Shape::JsonLines)),
+            Some(Format::Jsonl) => Ok(Some(Parser::JsonLines)),
             None if is_json(text).is_none() && !self.is_full => Ok(None),
             None | Some(Format::Csv | Format::Tsv) => self.table(options),
         }
     }
 
     /// A table if there is a header, and otherwise lines if the command can use those.
-    fn table(&self, options: &Options) -> Result<Option<Shape>, ReadError> {
-        let table = |header: Header| Ok(Some(Shape::Table(Box::new(Table::new(header, options)?))));
+    fn table(&self, options: &ReadOptions) -> Result<Option<Parser>, ReadError> {
+        let table =
+            |header: Header| Ok(Some(Parser::Table(Box::new(TableParser::new(header, options)?))));
         if let Some(names) = &options.header {
             return table(header::given(names, self.text, self.ended, options));
         }
@@ -102,32 +75,36 @@ impl Sample<'_> {
             Ok(header) if header.is_certain() && line_count > header.line => table(header),
             _ if !seen_all && !self.is_idle => Ok(None),
             Ok(header) if must_be_table || header.is_likely() => table(header),
-            _ if !is_declared && is_mostly_objects(self.text) => Ok(Some(Shape::JsonLines)),
-            Err(Some(near)) if near.is_of_other_table() => Err(lacks_item(Some(near), options)),
-            Err(nearest) if must_be_table && seen_all => Err(lacks_item(nearest, options)),
-            _ => Ok((!must_be_table).then_some(Shape::Lines)),
+            _ if !is_declared && is_mostly_objects(self.text) => Ok(Some(Parser::JsonLines)),
+            Err(Some(near)) if near.is_of_other_table() => {
+                Err(missing_item_error(Some(near), options))
+            }
+            Err(nearest) if must_be_table && seen_all => Err(missing_item_error(nearest, options)),
+            _ => Ok((!must_be_table).then_some(Parser::Lines)),
         }
     }
 }
 
-fn lacks_item(nearest: Option<Header>, options: &Options) -> ReadError {
-    match nearest.filter(Header::is_familiar) {
+fn missing_item_error(nearest: Option<Header>, options: &ReadOptions) -> ReadError {
+    match nearest.filter(Header::has_known_name) {
         Some(Header { line, names, .. }) => {
-            ReadError::Header { line, fault: options.columns.missing_item(&names) }
+            ReadError::Header { line, error: options.columns.missing_item(&names) }
         }
         None => {
-            let is_lacking = |&role: &Role| options.columns.need(role) == Need::Required;
-            let lacking = [Role::User, Role::Time].into_iter().filter(is_lacking).collect();
-            ReadError::Header { line: 1, fault: Fault::NoHeader { lacking } }
+            let is_lacking =
+                |&role: &ColumnRole| options.columns.requirement(role) == Requirement::Required;
+            let lacking =
+                [ColumnRole::User, ColumnRole::Time].into_iter().filter(is_lacking).collect();
+            ReadError::Header { line: 1, error: RowError::NoHeader { lacking } }
         }
     }
 }
 
-fn plain_lines(options: &Options) -> Result<Shape, ReadError> {
+fn plain_lines(options: &ReadOptions) -> Result<Parser, ReadError> {
     options
         .columns
         .first_required()
-        .map_or(Ok(Shape::Lines), |role| Err(ReadError::LinesLack(role)))
+        .map_or(Ok(Parser::Lines), |role| Err(ReadError::MissingInLines(role)))
 }
 
 /// The line on which JSON that is laid out over many lines starts, if a few others are above it.
@@ -171,10 +148,10 @@ fn is_json(text: &[u8]) -> Option<bool> {
     })
 }
 
-fn json_shape(text: &[u8]) -> Shape {
+fn json_parser(text: &[u8]) -> Parser {
     match text {
-        [b'[', ..] => Shape::JsonArray(json::Array::Before),
-        [b'{', ..] if json::starts_with_long_value(text) => Shape::JsonValues,
-        _ => Shape::JsonLines,
+        [b'[', ..] => Parser::JsonArray(json::ArrayParser::Before),
+        [b'{', ..] if json::starts_with_long_value(text) => Parser::JsonValues,
+        _ => Parser::JsonLines,
     }
 }

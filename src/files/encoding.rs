@@ -2,7 +2,18 @@
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::ReadError;
+use super::{ReadError, RowError};
+
+/// U+FEFF in UTF-8. Joining files leaves it at the start of later lines too.
+pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+pub(super) fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)
+}
+
+pub(super) fn utf8(bytes: &[u8]) -> Result<&str, RowError> {
+    str::from_utf8(bytes).map_err(|_| RowError::Encoding)
+}
 
 /// How files that are not text begin, and what to do about them.
 const NOT_TEXT: [(&[u8], &str); 7] = [
@@ -48,21 +59,21 @@ pub(super) fn sniff(
 pub(super) struct Transcoder {
     decoder: Decoder,
     /// Goes over the same bytes again as text is taken, to find where a stretch ends in them.
-    follower: Decoder,
+    offset_decoder: Decoder,
     originals: Vec<u8>,
     taken: usize,
-    /// What the follower has decoded beyond the text taken so far.
-    followed: Vec<u8>,
+    /// What the offset decoder has decoded beyond the text taken so far.
+    decoded_ahead: Vec<u8>,
 }
 
 impl Transcoder {
     pub fn new(encoding: &'static Encoding) -> Self {
         Self {
             decoder: encoding.new_decoder_without_bom_handling(),
-            follower: encoding.new_decoder_without_bom_handling(),
+            offset_decoder: encoding.new_decoder_without_bom_handling(),
             originals: Vec::new(),
             taken: 0,
-            followed: Vec::new(),
+            decoded_ahead: Vec::new(),
         }
     }
 
@@ -76,14 +87,19 @@ impl Transcoder {
     /// The original of the next `len` bytes of text.
     pub fn take(&mut self, len: usize) -> Vec<u8> {
         let start = self.taken;
-        while self.followed.len() < len && self.taken < self.originals.len() {
+        while self.decoded_ahead.len() < len && self.taken < self.originals.len() {
             // A byte gives at most three, so a step of this size cannot pass the end.
-            let step = ((len - self.followed.len()) / 4).max(1);
+            let step = ((len - self.decoded_ahead.len()) / 4).max(1);
             let end = (self.taken + step).min(self.originals.len());
-            decode(&mut self.follower, &self.originals[self.taken..end], false, &mut self.followed);
+            decode(
+                &mut self.offset_decoder,
+                &self.originals[self.taken..end],
+                false,
+                &mut self.decoded_ahead,
+            );
             self.taken = end;
         }
-        self.followed.drain(..len.min(self.followed.len()));
+        self.decoded_ahead.drain(..len.min(self.decoded_ahead.len()));
         self.originals[start..self.taken].to_vec()
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::row::{Dialect, Row, is_blank};
-use super::{Options, Role, lines, without_mark};
+use super::{ColumnRole, ReadOptions, lines, without_bom};
 
 /// How far down the header may stand.
 pub(super) const MAX_LINES: usize = 50;
@@ -18,7 +18,7 @@ pub(super) struct Header {
     /// Where it stands in the text. Empty if a flag gave the names.
     pub range: Range<usize>,
     /// A line of dashes follows, as in a table that was drawn for people.
-    pub is_ruled: bool,
+    pub is_underlined: bool,
     /// How many of the names mean something to us.
     known: usize,
     /// Only empty lines stand above it.
@@ -44,13 +44,13 @@ impl Header {
             && (self.is_certain() || (self.known > 0 && self.is_first && self.is_likely()))
     }
 
-    fn names_item(&self, options: &Options) -> bool {
+    fn names_item(&self, options: &ReadOptions) -> bool {
         let find = |role| options.columns.find(role, &self.names);
-        [Role::Text, Role::Hash].into_iter().any(|role| find(role) != Ok(None))
+        [ColumnRole::Text, ColumnRole::Hash].into_iter().any(|role| find(role) != Ok(None))
     }
 
     /// Whether any name means something to us.
-    pub fn is_familiar(&self) -> bool {
+    pub fn has_known_name(&self) -> bool {
         self.known > 0
     }
 
@@ -68,15 +68,19 @@ impl Header {
 
 /// The first line that names a text or a hash. Failing that, the line that looks most like a
 /// header, for the error message.
-pub(super) fn find(text: &[u8], ended: bool, options: &Options) -> Result<Header, Option<Header>> {
+pub(super) fn find(
+    text: &[u8],
+    ended: bool,
+    options: &ReadOptions,
+) -> Result<Header, Option<Header>> {
     let newline = lines::newline_of(text);
     let (mut found, mut nearest) = (None::<Header>, None::<Header>);
     let mut start = 0;
     for line in 1..=MAX_LINES {
         let Some(whole) = lines::first_line(&text[start..], newline, ended) else { break };
-        let place = Place { text, start, line, ended };
+        let line_start = LineStart { text, start, line, ended };
         start += whole.len();
-        let Some(header) = place.best_reading(newline, options) else { continue };
+        let Some(header) = line_start.best_header(newline, options) else { continue };
         if !header.names_item(options) {
             let rank = |header: &Header| (header.known, header.filled());
             if nearest.as_ref().is_none_or(|nearest| rank(&header) > rank(nearest)) {
@@ -90,24 +94,24 @@ pub(super) fn find(text: &[u8], ended: bool, options: &Options) -> Result<Header
 }
 
 /// A header of the names that a flag gave. The delimiter is the one that fits the first row.
-pub(super) fn given(names: &[String], text: &[u8], ended: bool, options: &Options) -> Header {
+pub(super) fn given(names: &[String], text: &[u8], ended: bool, options: &ReadOptions) -> Header {
     let newline = lines::newline_of(text);
     let dialect =
         |delimiter| Dialect { delimiter, spaced: false, quoting: options.quoting, newline };
     let first_row = text.trim_ascii_start();
-    let misfit = |&delimiter: &u8| {
+    let width_error = |&delimiter: &u8| {
         let row = dialect(Some(delimiter)).row(first_row, ended);
         // A text often holds a comma, and seldom a tab.
         (row.map_or(usize::MAX, |row| row.cells.len().abs_diff(names.len())), delimiter != b'\t')
     };
     let is_there = |delimiter: &u8| *delimiter == b',' || first_row.contains(delimiter);
-    let fitting = || DELIMITERS.into_iter().filter(is_there).min_by_key(misfit);
+    let fitting = || DELIMITERS.into_iter().filter(is_there).min_by_key(width_error);
     Header {
         dialect: dialect(options.delimiter.or_else(|| fitting().filter(|_| names.len() > 1))),
         names: names.iter().map(|name| name.trim().to_owned()).collect(),
         line: 1,
         range: 0..0,
-        is_ruled: false,
+        is_underlined: false,
         known: names.len(),
         is_first: true,
         next_row_differs: false,
@@ -115,25 +119,25 @@ pub(super) fn given(names: &[String], text: &[u8], ended: bool, options: &Option
 }
 
 /// Where a line starts.
-struct Place<'a> {
+struct LineStart<'a> {
     text: &'a [u8],
     start: usize,
     line: usize,
     ended: bool,
 }
 
-impl Place<'_> {
-    fn best_reading(&self, newline: u8, options: &Options) -> Option<Header> {
+impl LineStart<'_> {
+    fn best_header(&self, newline: u8, options: &ReadOptions) -> Option<Header> {
         let delimiters = options.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
-        let readings = delimiters.iter().rev().filter_map(|&delimiter| {
+        let candidates = delimiters.iter().rev().filter_map(|&delimiter| {
             let quoting = options.quoting;
             let dialect = Dialect { delimiter: Some(delimiter), spaced: true, quoting, newline };
-            self.reading(dialect, options)
+            self.header_in(dialect, options)
         });
-        readings.max_by_key(|header| (header.known, header.names.len()))
+        candidates.max_by_key(|header| (header.known, header.names.len()))
     }
 
-    fn reading(&self, mut dialect: Dialect, options: &Options) -> Option<Header> {
+    fn header_in(&self, mut dialect: Dialect, options: &ReadOptions) -> Option<Header> {
         let text = &self.text[self.start..];
         let row = dialect.row(text, self.ended).ok()?;
         if row.cells.iter().all(|cell| is_blank(cell)) {
@@ -149,9 +153,9 @@ impl Place<'_> {
             dialect,
             line: self.line,
             range: self.start..self.start + row.len,
-            is_ruled: lines::first_line(&text[row.len..], dialect.newline, self.ended)
-                .is_some_and(|next| is_ruler(next, names.len())),
-            known: names.iter().filter(|name| options.columns.knows(name)).count(),
+            is_underlined: lines::first_line(&text[row.len..], dialect.newline, self.ended)
+                .is_some_and(|next| is_underline(next, names.len())),
+            known: names.iter().filter(|name| options.columns.is_known_name(name)).count(),
             is_first: is_blank(&self.text[..self.start]),
             next_row_differs: next_row.is_some_and(|next| {
                 next.cells.len() != names.len() && !next.cells.iter().all(|cell| is_blank(cell))
@@ -162,12 +166,12 @@ impl Place<'_> {
 }
 
 fn names_in(row: &Row) -> Vec<String> {
-    let name = |cell: &[u8]| String::from_utf8_lossy(without_mark(cell)).trim().to_owned();
+    let name = |cell: &[u8]| String::from_utf8_lossy(without_bom(cell)).trim().to_owned();
     row.cells.iter().map(|cell| name(cell)).collect()
 }
 
 /// Whether `line` underlines a header of this many cells, as psql, MySQL and Markdown do.
-fn is_ruler(line: &[u8], width: usize) -> bool {
+fn is_underline(line: &[u8], width: usize) -> bool {
     let line = line.trim_ascii();
     line.iter().all(|byte| b"-+|: ".contains(byte))
         && line.windows(3).any(|three| three == b"---")

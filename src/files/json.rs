@@ -1,10 +1,10 @@
 //! Finds where JSON records begin and end, without holding more than one of them.
 
-use super::{Columns, Content, Fault, Span, json_record, without_mark};
+use super::{Columns, Content, RowError, Span, json_record, without_bom};
 
 /// Reads one line of JSON Lines.
 pub(super) fn line(line: &[u8], columns: &Columns) -> Span {
-    let content = match without_mark(line).trim_ascii() {
+    let content = match without_bom(line).trim_ascii() {
         [] => Content::Layout,
         value => json_record::parse(value, columns).into(),
     };
@@ -35,14 +35,14 @@ pub(super) fn starts_with_long_value(text: &[u8]) -> bool {
 }
 
 /// How far a JSON array has been read.
-pub(super) enum Array {
+pub(super) enum ArrayParser {
     Before,
     Inside,
     After,
 }
 
-impl Array {
-    /// The piece at the start of `text`, if all of it has come.
+impl ArrayParser {
+    /// The fragment at the start of `text`, if all of it has come.
     pub fn scan(&mut self, text: &[u8], ended: bool, columns: &Columns) -> Option<Span> {
         let start = skip_space(text, 0);
         match self {
@@ -59,7 +59,7 @@ impl Array {
                     *self = Self::Inside;
                     Some(Span::new(1, Content::Layout))
                 }
-                _ => Some(Span::new(0, Content::Bad(Fault::AfterArray))),
+                _ => Some(Span::new(0, Content::Invalid(RowError::AfterArray))),
             },
         }
     }
@@ -71,7 +71,7 @@ impl Array {
             None if !ended => return None,
             None => {
                 *self = Self::After;
-                (0, Content::Bad(Fault::UnclosedArray))
+                (0, Content::Invalid(RowError::UnclosedArray))
             }
             Some(b']') => {
                 *self = Self::After;

@@ -1,6 +1,6 @@
 //! Plain lines, and the line endings that every format shares.
 
-use super::{Content, Record, Span, utf8};
+use super::{Content, InputRecord, Span, utf8};
 
 /// The byte that ends lines: CR if the first line ends in that alone, and otherwise LF.
 pub(super) fn newline_of(text: &[u8]) -> u8 {
@@ -32,7 +32,7 @@ pub(super) fn plain(line: &[u8]) -> Span {
     let content = if text.trim_ascii().is_empty() {
         Content::Layout
     } else {
-        utf8(text).and_then(|text| Record::from_text(text.to_owned())).into()
+        utf8(text).and_then(|text| InputRecord::from_text(text.to_owned())).into()
     };
     Span::new(line.len(), content)
 }

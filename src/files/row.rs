@@ -6,14 +6,13 @@
 use std::borrow::Cow;
 
 /// How a cell holds a delimiter, a line break or a quote.
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quoting {
     /// In quotes, with each quote doubled, as in CSV
     Double,
     /// After a backslash, as in PostgreSQL's COPY, jq's @tsv and cypher-shell
     Backslash,
     /// Quotes and backslashes are plain text
-    #[value(name = "none")]
     Plain,
 }
 
@@ -36,7 +35,7 @@ pub(super) struct Row<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum NoRow {
+pub(super) enum SplitError {
     /// More text is needed.
     Incomplete,
     /// Something other than a delimiter follows a closing quote.
@@ -45,12 +44,12 @@ pub(super) enum NoRow {
     Unclosed,
 }
 
-/// A cell, and the place of the delimiter or line ending after it.
+/// A cell, and the index of the delimiter or line ending after it.
 type Cell<'a> = (Cow<'a, [u8]>, usize);
 
 impl Dialect {
     /// The row at the start of `text`.
-    pub fn row<'a>(&self, text: &'a [u8], ended: bool) -> Result<Row<'a>, NoRow> {
+    pub fn row<'a>(&self, text: &'a [u8], ended: bool) -> Result<Row<'a>, SplitError> {
         let mut cells = Vec::with_capacity(8);
         let mut at = 0;
         loop {
@@ -59,7 +58,7 @@ impl Dialect {
             at += end;
             match text.get(at) {
                 None if ended => return Ok(Row { cells, len: at }),
-                None => return Err(NoRow::Incomplete),
+                None => return Err(SplitError::Incomplete),
                 Some(&byte) if byte == self.newline => return Ok(Row { cells, len: at + 1 }),
                 Some(_) => at += 1 + usize::from(self.spaced && text.get(at + 1) == Some(&b' ')),
             }
@@ -71,7 +70,7 @@ impl Dialect {
         self.quoting.is_none() && matches!(self.delimiter, Some(b'\t' | b'|'))
     }
 
-    fn cell<'a>(&self, text: &'a [u8], ended: bool) -> Result<Cell<'a>, NoRow> {
+    fn cell<'a>(&self, text: &'a [u8], ended: bool) -> Result<Cell<'a>, SplitError> {
         let is_quoted = text.first() == Some(&b'"');
         match self.quoting {
             Some(Quoting::Backslash) if !is_quoted || self.delimiter == Some(b'\t') => {
@@ -80,7 +79,7 @@ impl Dialect {
             Some(Quoting::Plain) => Ok(self.bare_cell(text)),
             _ if !is_quoted => Ok(self.bare_cell(text)),
             _ => match self.quoted_cell(text, ended) {
-                Err(NoRow::StrayQuote | NoRow::Unclosed) if self.may_be_unquoted() => {
+                Err(SplitError::StrayQuote | SplitError::Unclosed) if self.may_be_unquoted() => {
                     Ok(self.bare_cell(text))
                 }
                 cell => cell,
@@ -122,13 +121,13 @@ impl Dialect {
         (Cow::Owned(cell), end)
     }
 
-    fn quoted_cell<'a>(&self, text: &'a [u8], ended: bool) -> Result<Cell<'a>, NoRow> {
+    fn quoted_cell<'a>(&self, text: &'a [u8], ended: bool) -> Result<Cell<'a>, SplitError> {
         let escape = if self.quoting == Some(Quoting::Backslash) { b'\\' } else { b'"' };
         let mut cell = Vec::new();
         let mut at = 1;
         loop {
             let Some(len) = text[at..].iter().position(|&b| b == b'"' || b == escape) else {
-                return Err(if ended { NoRow::Unclosed } else { NoRow::Incomplete });
+                return Err(if ended { SplitError::Unclosed } else { SplitError::Incomplete });
             };
             cell.extend_from_slice(&text[at..at + len]);
             let found = text[at + len];
@@ -144,7 +143,7 @@ impl Dialect {
         }
         while let Some(&byte) = text.get(at).filter(|&&byte| !self.ends_cell(byte)) {
             if !matches!(byte, b' ' | b'\r') {
-                return Err(NoRow::StrayQuote);
+                return Err(SplitError::StrayQuote);
             }
             at += 1;
         }

@@ -55,11 +55,11 @@ impl Source {
     }
 
     /// Waits for more text or for the end. False if neither came in time.
-    pub fn fill(&mut self, patience: Duration) -> io::Result<bool> {
+    pub fn fill(&mut self, timeout: Duration) -> io::Result<bool> {
         if self.ended {
             return Ok(false);
         }
-        let chunk = match self.chunks.recv_timeout(patience) {
+        let chunk = match self.chunks.recv_timeout(timeout) {
             Ok(chunk) => chunk?,
             Err(RecvTimeoutError::Timeout) => return Ok(false),
             Err(RecvTimeoutError::Disconnected) => Vec::new(),

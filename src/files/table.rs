@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 
 use super::header::Header;
-use super::row::{NoRow, is_blank};
+use super::row::{SplitError, is_blank};
 use super::{
-    Content, Excerpt, Fault, Need, Options, ReadError, Record, Role, Span, lines, utf8,
-    without_mark,
+    ColumnRole, Content, Excerpt, InputRecord, ReadError, ReadOptions, Requirement, RowError, Span,
+    lines, utf8, without_bom,
 };
 
-pub(super) struct Table {
+pub(super) struct TableParser {
     header: Header,
-    places: [Option<usize>; Role::ALL.len()],
+    indexes: [Option<usize>; ColumnRole::ALL.len()],
     user_is_advisory: bool,
     /// How much of the header, and of what is above it, has been passed on.
     head_read: usize,
@@ -19,26 +19,27 @@ pub(super) struct Table {
     one_line_rows: bool,
 }
 
-impl Table {
-    pub fn new(header: Header, options: &Options) -> Result<Self, ReadError> {
+impl TableParser {
+    pub fn new(header: Header, options: &ReadOptions) -> Result<Self, ReadError> {
         let (columns, line) = (&options.columns, header.line);
-        if header.is_ruled {
-            return Err(ReadError::Header { line, fault: Fault::Aligned });
+        if header.is_underlined {
+            return Err(ReadError::Header { line, error: RowError::Aligned });
         }
-        let mut places = [None; Role::ALL.len()];
-        for role in Role::ALL {
-            places[role as usize] = match (columns.find(role, &header.names), columns.need(role)) {
-                (place, Need::Advisory) => Ok(place.unwrap_or(None)),
-                (Ok(None), Need::Required) => Err(columns.missing(role, &header.names)),
-                (place, _) => place,
-            }
-            .map_err(|fault| ReadError::Header { line, fault })?;
+        let mut indexes = [None; ColumnRole::ALL.len()];
+        for role in ColumnRole::ALL {
+            indexes[role as usize] =
+                match (columns.find(role, &header.names), columns.requirement(role)) {
+                    (index, Requirement::Advisory) => Ok(index.unwrap_or(None)),
+                    (Ok(None), Requirement::Required) => Err(columns.missing(role, &header.names)),
+                    (index, _) => index,
+                }
+                .map_err(|error| ReadError::Header { line, error })?;
         }
-        if places[Role::Text as usize].or(places[Role::Hash as usize]).is_none() {
-            return Err(ReadError::Header { line, fault: columns.missing_item(&header.names) });
+        if indexes[ColumnRole::Text as usize].or(indexes[ColumnRole::Hash as usize]).is_none() {
+            return Err(ReadError::Header { line, error: columns.missing_item(&header.names) });
         }
-        let user_is_advisory = columns.need(Role::User) == Need::Advisory;
-        Ok(Self { header, places, user_is_advisory, head_read: 0, one_line_rows: false })
+        let user_is_advisory = columns.requirement(ColumnRole::User) == Requirement::Advisory;
+        Ok(Self { header, indexes, user_is_advisory, head_read: 0, one_line_rows: false })
     }
 
     /// Whether a backslash in a text may be an escape that nobody has told us of.
@@ -53,14 +54,14 @@ impl Table {
 
     /// Names the columns in use, as in `text from "memory", user from "user_id"`.
     pub fn describe(&self) -> String {
-        let has_text = self.places[Role::Text as usize].is_some();
+        let has_text = self.indexes[ColumnRole::Text as usize].is_some();
         let is_used = |role| match role {
-            Role::Hash => !has_text,
-            Role::User => !self.user_is_advisory,
+            ColumnRole::Hash => !has_text,
+            ColumnRole::User => !self.user_is_advisory,
             _ => true,
         };
-        let used = Role::ALL.into_iter().zip(self.places).filter_map(|(role, place)| {
-            let name = Excerpt::of(&self.header.names[place.filter(|_| is_used(role))?]);
+        let used = ColumnRole::ALL.into_iter().zip(self.indexes).filter_map(|(role, index)| {
+            let name = Excerpt::of(&self.header.names[index.filter(|_| is_used(role))?]);
             Some(format!("{} from {name}", role.noun()))
         });
         let line = self.header.line;
@@ -68,7 +69,7 @@ impl Table {
         title.into_iter().chain(used).collect::<Vec<_>>().join(", ")
     }
 
-    /// The piece at the start of `text`, if all of it has come.
+    /// The fragment at the start of `text`, if all of it has come.
     pub fn scan(&mut self, text: &[u8], ended: bool) -> Option<Span> {
         let line = lines::first_line(text, self.newline(), ended)?;
         if self.head_read < self.header.range.end {
@@ -79,13 +80,13 @@ impl Table {
         let rows = if self.one_line_rows { line } else { text };
         match self.header.dialect.row(rows, ended) {
             Ok(row) if row.len > line.len() && self.may_be_several_rows(&text[..row.len]) => {
-                Some(Span::new(row.len, Content::Bad(Fault::QuoteOrText)))
+                Some(Span::new(row.len, Content::Invalid(RowError::QuoteOrText)))
             }
             Ok(row) => Some(Span::new(row.len, self.content(&row.cells))),
-            Err(NoRow::Incomplete) => None,
+            Err(SplitError::Incomplete) => None,
             Err(broken) => {
-                self.one_line_rows |= broken == NoRow::Unclosed;
-                Some(Span::new(line.len(), Content::Bad(Fault::Quote)))
+                self.one_line_rows |= broken == SplitError::Unclosed;
+                Some(Span::new(line.len(), Content::Invalid(RowError::Quote)))
             }
         }
     }
@@ -99,7 +100,8 @@ impl Table {
         let cells = self.header.dialect.row(line, true).map(|row| row.cells).unwrap_or_default();
         let filled = cells.iter().filter(|cell| !is_blank(cell)).count();
         let is_row = filled > MAX_TITLE_CELLS && filled >= self.header.filled();
-        let content = if is_row { Content::Bad(Fault::AboveHeader) } else { Content::Layout };
+        let content =
+            if is_row { Content::Invalid(RowError::AboveHeader) } else { Content::Layout };
         Span::new(line.len(), content)
     }
 
@@ -118,17 +120,17 @@ impl Table {
             return Content::Layout;
         }
         if self.reorders_header(cells) {
-            return Content::Bad(Fault::OtherHeader);
+            return Content::Invalid(RowError::OtherHeader);
         }
         if !self.fits(cells) {
             let expected = self.header.names.len();
-            return Content::Bad(Fault::Width { found: cells.len(), expected });
+            return Content::Invalid(RowError::Width { found: cells.len(), expected });
         }
-        Record::from_cells(|role| {
-            let cell = self.places[role as usize].and_then(|place| cells.get(place));
+        InputRecord::from_cells(|role| {
+            let cell = self.indexes[role as usize].and_then(|index| cells.get(index));
             match cell.map(|cell| utf8(cell)).transpose() {
-                Err(_) if role == Role::User && self.user_is_advisory => Ok(None),
-                text if role == Role::Text => Ok(text?.map(str::to_owned)),
+                Err(_) if role == ColumnRole::User && self.user_is_advisory => Ok(None),
+                text if role == ColumnRole::Text => Ok(text?.map(str::to_owned)),
                 padded => Ok(padded?.map(|cell| cell.trim().to_owned())),
             }
         })
@@ -140,12 +142,12 @@ impl Table {
         let names = &self.header.names;
         names.len() > 1
             && cells.len() == names.len()
-            && cells.iter().zip(names).all(|(cell, name)| spells(cell, name))
+            && cells.iter().zip(names).all(|(cell, name)| equals_name(cell, name))
     }
 
     fn reorders_header(&self, cells: &[Cow<[u8]>]) -> bool {
         let names = &self.header.names;
-        names.len() > 1 && names.iter().all(|name| cells.iter().any(|cell| spells(cell, name)))
+        names.len() > 1 && names.iter().all(|name| cells.iter().any(|cell| equals_name(cell, name)))
     }
 
     /// Empty cells at the end may be added or left off, but the item must not seem cut short.
@@ -155,14 +157,15 @@ impl Table {
         if cells.len() >= width {
             return cells.iter().skip(self.header.names.len()).all(|cell| is_blank(cell));
         }
-        let item = self.places[Role::Text as usize].or(self.places[Role::Hash as usize]);
-        item.is_some_and(|place| place + 1 < cells.len())
+        let item =
+            self.indexes[ColumnRole::Text as usize].or(self.indexes[ColumnRole::Hash as usize]);
+        item.is_some_and(|index| index + 1 < cells.len())
     }
 }
 
 /// A byte-order mark before a quoted name hides its quotes from the parser.
-fn spells(cell: &[u8], name: &str) -> bool {
-    let cell = without_mark(cell).trim_ascii();
+fn equals_name(cell: &[u8], name: &str) -> bool {
+    let cell = without_bom(cell).trim_ascii();
     let unquoted = cell.strip_prefix(b"\"").and_then(|cell| cell.strip_suffix(b"\""));
     unquoted.unwrap_or(cell).eq_ignore_ascii_case(name.as_bytes())
 }

@@ -18,27 +18,27 @@ impl Read for Trickle {
     }
 }
 
-fn read(bytes: &[u8], step: usize, options: Options) -> Result<Vec<Piece>, ReadError> {
-    let options = Options { columns: Columns::for_item(None, None), ..options };
+fn read(bytes: &[u8], step: usize, options: ReadOptions) -> Result<Vec<Fragment>, ReadError> {
+    let options = ReadOptions { columns: Columns::for_item(None, None), ..options };
     let mut reader = Reader::open(Trickle { bytes: io::Cursor::new(bytes.into()), step }, options)?;
-    let mut pieces = Vec::new();
+    let mut fragments = Vec::new();
     while let Some(batch) = reader.next_batch()? {
-        pieces.extend(batch);
+        fragments.extend(batch);
     }
-    Ok(pieces)
+    Ok(fragments)
 }
 
-fn texts(pieces: Vec<Piece>) -> Vec<String> {
-    let text = |piece: Piece| match piece.content {
+fn texts(fragments: Vec<Fragment>) -> Vec<String> {
+    let text = |fragment: Fragment| match fragment.content {
         Content::Layout => None,
-        Content::Record(Record { item: Item::Text(text), .. }) => Some(text),
-        other => panic!("line {} is {other:?}", piece.line),
+        Content::Record(InputRecord { item: TextOrHash::Text(text), .. }) => Some(text),
+        other => panic!("line {} is {other:?}", fragment.line),
     };
-    pieces.into_iter().filter_map(text).collect()
+    fragments.into_iter().filter_map(text).collect()
 }
 
-fn joined(pieces: &[Piece]) -> Vec<u8> {
-    pieces.iter().flat_map(|piece| piece.bytes.clone()).collect()
+fn joined(fragments: &[Fragment]) -> Vec<u8> {
+    fragments.iter().flat_map(|fragment| fragment.bytes.clone()).collect()
 }
 
 fn encode(text: &str, encoding: usize) -> Vec<u8> {
@@ -76,10 +76,10 @@ proptest! {
         writer.write_record(["id", "text", "user"]).unwrap();
         written.iter().for_each(|text| writer.write_record(["1", text, "alice"]).unwrap());
         let bytes = encode(str::from_utf8(&writer.into_inner().unwrap()).unwrap(), encoding);
-        let options = Options { quoting: Some(Quoting::Double), ..Options::default() };
-        let pieces = read(&bytes, step, options).unwrap();
-        prop_assert_eq!(joined(&pieces), bytes);
-        prop_assert_eq!(texts(pieces), written);
+        let options = ReadOptions { quoting: Some(Quoting::Double), ..ReadOptions::default() };
+        let fragments = read(&bytes, step, options).unwrap();
+        prop_assert_eq!(joined(&fragments), bytes);
+        prop_assert_eq!(texts(fragments), written);
     }
 
     #[test]
@@ -97,13 +97,13 @@ proptest! {
             _ => objects.iter().map(|object| format!("{object:#}\n")).collect(),
         };
         let bytes = encode(&json, encoding);
-        let pieces = read(&bytes, step, Options::default()).unwrap();
-        prop_assert_eq!(joined(&pieces), bytes);
-        prop_assert_eq!(texts(pieces), written);
+        let fragments = read(&bytes, step, ReadOptions::default()).unwrap();
+        prop_assert_eq!(joined(&fragments), bytes);
+        prop_assert_eq!(texts(fragments), written);
     }
 
     #[test]
-    fn the_pieces_of_any_input_are_the_input(
+    fn the_fragments_of_any_input_are_the_input(
         start in prop::sample::select(vec!["", "id,text\n", "id\ttext\n", "[", "[{", "{\n", "{\"text\":"]),
         rest in "[a\"\\\\,:\t\r\n \\[\\]{}😀]{0,30}",
         broken in prop::collection::vec(any::<u8>(), 0..4),
@@ -113,20 +113,23 @@ proptest! {
     ) {
         let mut bytes = encode(&format!("{start}{rest}"), encoding);
         bytes.extend(broken);
-        if let Ok(pieces) = read(&bytes, step, Options { quoting, ..Options::default() }) {
-            prop_assert_eq!(joined(&pieces), bytes);
+        if let Ok(fragments) = read(&bytes, step, ReadOptions { quoting, ..ReadOptions::default() }) {
+            prop_assert_eq!(joined(&fragments), bytes);
         }
     }
 }
 
 #[test]
 fn a_line_that_is_too_long_is_passed_on_and_reading_goes_on() {
-    let bytes = [&b"a\n"[..], &vec![b'x'; reader::MAX_RECORD_BYTES + (1 << 20)], b"\nb\n"].concat();
-    let options = Options { format: Some(Format::Lines), ..Options::default() };
-    let pieces = read(&bytes, usize::MAX, options).unwrap();
-    assert_eq!(pieces.iter().map(|piece| piece.bytes.len()).sum::<usize>(), bytes.len());
-    assert_eq!((pieces[1].line, &pieces[1].content), (2, &Content::Bad(Fault::LongLine)));
-    let last = pieces.last().unwrap();
+    let bytes = [&b"a\n"[..], &vec![b'x'; error::MAX_RECORD_BYTES + (1 << 20)], b"\nb\n"].concat();
+    let options = ReadOptions { format: Some(Format::Lines), ..ReadOptions::default() };
+    let fragments = read(&bytes, usize::MAX, options).unwrap();
+    assert_eq!(fragments.iter().map(|fragment| fragment.bytes.len()).sum::<usize>(), bytes.len());
+    assert_eq!(
+        (fragments[1].line, &fragments[1].content),
+        (2, &Content::Invalid(RowError::LineTooLong))
+    );
+    let last = fragments.last().unwrap();
     assert_eq!((last.line, &last.bytes[..]), (3, &b"b\n"[..]));
     assert!(matches!(last.content, Content::Record(_)));
 }
@@ -163,15 +166,15 @@ fn times_with_a_zone_need_no_flag() {
 
 #[test]
 fn times_that_need_a_guess_are_refused() {
-    let fault = |cell| TimeRules::default().parse(cell).unwrap_err();
+    let error = |cell| TimeRules::default().parse(cell).unwrap_err();
     for cell in ["2025-03-14 15:30:00", "2025-03-14", "14/03/2025 15:30", "20250314"] {
-        assert!(matches!(fault(cell), Fault::NoZone(_)), "{cell}");
+        assert!(matches!(error(cell), RowError::NoZone(_)), "{cell}");
     }
     for cell in ["03/04/2025", "3.4.2025 15:30 UTC", "25-03-14"] {
-        assert!(matches!(fault(cell), Fault::DateOrder { .. }), "{cell}");
+        assert!(matches!(error(cell), RowError::DateOrder { .. }), "{cell}");
     }
     for cell in ["45730.65", "1.74197E+12", "2025-02-30T00:00:00Z", "2025-03-14 15:30 CST", "0"] {
-        assert!(matches!(fault(cell), Fault::Time(_)), "{cell}");
+        assert!(matches!(error(cell), RowError::Time(_)), "{cell}");
     }
 }
 

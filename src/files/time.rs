@@ -5,7 +5,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::temporal::{DateTimeParser, Pieces};
 use jiff::tz::{Offset, TimeZone};
 
-use super::{Excerpt, Fault};
+use super::{Excerpt, RowError};
 
 /// No way of writing a time is longer.
 const MAX_TIME_BYTES: usize = 100;
@@ -27,7 +27,7 @@ const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 /// How to read a date such as 03/04/2026.
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DateOrder {
     /// Day, month, year
     Dmy,
@@ -53,9 +53,9 @@ pub fn parse_zone(name: &str) -> Result<TimeZone, &'static str> {
 
 impl TimeRules {
     /// The moment that `cell` names.
-    pub fn parse(&self, cell: &str) -> Result<Timestamp, Fault> {
+    pub fn parse(&self, cell: &str) -> Result<Timestamp, RowError> {
         let cell = cell.trim();
-        let unreadable = || Fault::Time(Excerpt::of(cell));
+        let unreadable = || RowError::Time(Excerpt::of(cell));
         if cell.len() > MAX_TIME_BYTES {
             return Err(unreadable());
         }
@@ -65,20 +65,20 @@ impl TimeRules {
         let (local, zone) = match iso_local(cell) {
             Some(found) => found,
             None => {
-                let written = Written::parse(cell).ok_or_else(unreadable)?;
-                let date = match written.dates(self.order)[..] {
+                let parts = TimeParts::parse(cell).ok_or_else(unreadable)?;
+                let date = match parts.dates(self.order)[..] {
                     [] => return Err(unreadable()),
                     [date] => date,
                     _ => {
-                        let needs_zone = written.zone.is_none() && self.zone.is_none();
-                        return Err(Fault::DateOrder { date: Excerpt::of(cell), needs_zone });
+                        let needs_zone = parts.zone.is_none() && self.zone.is_none();
+                        return Err(RowError::DateOrder { date: Excerpt::of(cell), needs_zone });
                     }
                 };
-                (date.to_datetime(written.time), written.zone)
+                (date.to_datetime(parts.time), parts.zone)
             }
         };
         let zone = zone.as_ref().or(self.zone.as_ref());
-        let zone = zone.ok_or_else(|| Fault::NoZone(Excerpt::of(cell)))?;
+        let zone = zone.ok_or_else(|| RowError::NoZone(Excerpt::of(cell)))?;
         // Where clocks went back, the earlier reading ends the window sooner: the safe side.
         zone.to_ambiguous_timestamp(local).earlier().map_err(|_| unreadable())
     }
@@ -106,9 +106,9 @@ fn epoch(cell: &str) -> Option<Timestamp> {
 
 /// ISO 8601 with no offset, perhaps with a zone in brackets.
 fn iso_local(cell: &str) -> Option<(DateTime, Option<TimeZone>)> {
-    let pieces = Pieces::parse(cell).ok().filter(|pieces| pieces.offset().is_none())?;
-    let time = pieces.time().unwrap_or(Time::midnight());
-    Some((pieces.date().to_datetime(time), pieces.to_time_zone().ok()?))
+    let fragments = Pieces::parse(cell).ok().filter(|fragments| fragments.offset().is_none())?;
+    let time = fragments.time().unwrap_or(Time::midnight());
+    Some((fragments.date().to_datetime(time), fragments.to_time_zone().ok()?))
 }
 
 /// `Z`, `UTC`, `GMT`, `+02`, `+02:00` or `GMT+0200`.
@@ -126,31 +126,31 @@ fn fixed_zone(word: &str) -> Option<TimeZone> {
 
 /// A time in words, such as `Wed, 4 Mar 2026 15:30:00 GMT` or `3/4/2026 3:30 PM`.
 #[derive(Default)]
-struct Written<'a> {
+struct TimeParts<'a> {
     numbers: Vec<&'a str>,
     month: Option<i8>,
     time: Time,
     zone: Option<TimeZone>,
 }
 
-impl<'a> Written<'a> {
+impl<'a> TimeParts<'a> {
     fn parse(cell: &'a str) -> Option<Self> {
         // JavaScript ends a date with its zone's name in parentheses.
         let cell = cell.split_once(" (").map_or(cell, |(before, _)| before);
-        let mut written = Self::default();
+        let mut parts = Self::default();
         let Some(colon) = cell.find(':') else {
-            written.add_date(cell)?;
-            return Some(written);
+            parts.add_date(cell)?;
+            return Some(parts);
         };
         let date = cell[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
         let rest = &cell[date.len()..];
         let clock_len = rest.find(|c| !matches!(c, '0'..='9' | ':' | '.' | ','));
         let (clock, rest) = rest.split_at(clock_len.unwrap_or(rest.len()));
-        written.add_date(date.strip_suffix('T').unwrap_or(date))?;
-        written.time =
+        parts.add_date(date.strip_suffix('T').unwrap_or(date))?;
+        parts.time =
             format!("{}{clock}", if clock.find(':')? == 1 { "0" } else { "" }).parse().ok()?;
-        rest.split_whitespace().try_for_each(|word| written.add_suffix(word))?;
-        Some(written)
+        rest.split_whitespace().try_for_each(|word| parts.add_suffix(word))?;
+        Some(parts)
     }
 
     fn add_date(&mut self, date: &'a str) -> Option<()> {
@@ -198,7 +198,7 @@ impl<'a> Written<'a> {
             Date::new(year, month?, day.parse().ok()?).ok()
         };
         let numeric = |year, month: &str, day| date(year, month.parse().ok(), day);
-        let readings = match (&self.numbers[..], self.month, order) {
+        let candidates = match (&self.numbers[..], self.month, order) {
             (&[year, day], Some(month), _) if year.len() == 4 => vec![date(year, Some(month), day)],
             (&[day, year], Some(month), _) => vec![date(year, Some(month), day)],
             (&[year, month, day], None, _) if year.len() == 4 => vec![numeric(year, month, day)],
@@ -207,7 +207,7 @@ impl<'a> Written<'a> {
             (&[a, b, c], None, None) => vec![numeric(c, b, a), numeric(c, a, b), numeric(a, b, c)],
             _ => Vec::new(),
         };
-        let mut dates: Vec<_> = readings.into_iter().flatten().collect();
+        let mut dates: Vec<_> = candidates.into_iter().flatten().collect();
         dates.dedup();
         dates
     }

@@ -7,12 +7,12 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use siphasher::sip128::SipHasher13;
 
-use super::feed;
+use super::batches;
 use super::input::{InputArgs, STANDARD_INPUT};
-use super::output::{self, Selection};
+use super::output::{self, RowCopier};
 use crate::cli::remote::{Exit, Failure};
 use crate::client::trim;
-use crate::files::{Item, Record};
+use crate::files::{InputRecord, TextOrHash};
 
 /// Copy the first record of each trimmed text, with no server
 #[derive(clap::Args)]
@@ -34,15 +34,15 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit, Failure> {
     let input = args.input.open(&args.file, args.input.item_columns())?;
     let mut stdout = output::open(&input)?;
-    let (mut seen, mut selection) = (Seen::new(), Selection::default());
+    let (mut seen, mut copier) = (SeenSet::new(), RowCopier::default());
     let (mut unique, mut total, mut written) = (0_u64, 0_u64, Ok(()));
-    let is_first = |record: Record| {
+    let is_first = |record: InputRecord| {
         let is_first = seen.insert(&record.item);
         (unique, total) = (unique + u64::from(is_first), total + 1);
         Ok(is_first)
     };
-    let summary = feed::read(input, false, is_first, |rows| {
-        written = stdout.write_all(&selection.copy(&rows, |&is_first| is_first));
+    let summary = batches::read(input, false, is_first, |rows| {
+        written = stdout.write_all(&copier.copy(&rows, |&is_first| is_first));
         written.is_ok()
     })?;
     // As in `distinct | head`: the reader has all that it wants.
@@ -51,29 +51,29 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
     {
         return Err(output::cannot_write(&error));
     }
-    Ok(output::conclude(&format!("{unique}/{total} unique"), &summary))
+    Ok(output::print_summary(&format!("{unique}/{total} unique"), &summary))
 }
 
 /// 128-bit digests of the items so far.
-struct Seen {
+struct SeenSet {
     /// Keyed at random, so that nobody can prepare two texts that collide.
     hasher: SipHasher13,
     /// A table that grows briefly needs half as much again, so there are many small ones.
     tables: Vec<HashTable<u128>>,
 }
 
-impl Seen {
+impl SeenSet {
     fn new() -> Self {
         let hasher = SipHasher13::new_with_keys(fastrand::u64(..), fastrand::u64(..));
         Self { hasher, tables: vec![HashTable::new(); 1 << u8::BITS] }
     }
 
     /// Whether the item is new.
-    fn insert(&mut self, item: &Item) -> bool {
+    fn insert(&mut self, item: &TextOrHash) -> bool {
         let digest = match item {
-            Item::Text(text) => self.hasher.hash(trim(text).as_bytes()).as_u128(),
+            TextOrHash::Text(text) => self.hasher.hash(trim(text).as_bytes()).as_u128(),
             // Inverted, so that a hash differs from a text that spells it.
-            Item::Hash(hash) => !self.hasher.hash(hash.as_bytes()).as_u128(),
+            TextOrHash::Hash(hash) => !self.hasher.hash(hash.as_bytes()).as_u128(),
         };
         let table = &mut self.tables[usize::from(digest.to_be_bytes()[0])];
         let entry = table.entry(digest as u64, |&seen| seen == digest, |&seen| seen as u64);

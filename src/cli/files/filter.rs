@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use super::batches::{BatchReader, ParsedRow};
 use super::claim::{Claim, Key};
-use super::delivery::Delivery;
-use super::feed::{Feed, Row};
+use super::concurrency::in_parallel;
 use super::input::{InputArgs, STANDARD_INPUT};
-use super::output::{self, Selection};
-use super::report::{counted, warn};
+use super::output::{self, RowCopier};
+use super::report::{pluralize, warn};
 use super::user::UserArgs;
-use super::{hash_of, in_parallel};
-use crate::cli::remote::{ConnectionArgs, Exit, Failure, WindowArgs};
+use super::writer::OutputWriter;
+use crate::cli::remote::{ClientArgs, Exit, Failure, WindowArgs};
 use crate::client::{Client, Error, ErrorKind};
 use crate::domain::limits::MAX_LEASE;
-use crate::files::Record;
+use crate::files::InputRecord;
 
 /// The pauses between questions about an item that another writer holds.
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
@@ -57,7 +57,7 @@ pub struct Args {
     #[command(flatten)]
     input: InputArgs,
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: ClientArgs,
 }
 
 fn parse_lease(text: &str) -> Result<Duration, String> {
@@ -69,37 +69,38 @@ fn parse_lease(text: &str) -> Result<Duration, String> {
 pub async fn run(args: Args) -> Result<Exit, Failure> {
     let client = args.window.apply(args.connection.client()?);
     let input = args.input.open(&args.file, args.user.add_column(args.input.item_columns()))?;
-    let delivery = Delivery::new(output::open(&input)?)?;
+    let writer = OutputWriter::new(output::open(&input)?)?;
     let user = args.user.clone();
-    let key =
-        move |record: Record| Ok(Key { user: user.of(record.user)?, hash: hash_of(record.item) });
-    let mut feed = Feed::start(input, args.user.is_fixed(), key)?;
+    let key = move |record: InputRecord| {
+        Ok(Key { user: user.of(record.user)?, hash: record.item.into_hash() })
+    };
+    let mut batches = BatchReader::start(input, args.user.is_fixed(), key)?;
     let mut filter = Filter {
         args: &args,
         client,
-        delivery,
-        selection: Selection::default(),
+        writer,
+        copier: RowCopier::default(),
         counts: Counts::default(),
         warned_of: None,
     };
-    while let Some(rows) = feed.next().await {
+    while let Some(rows) = batches.next().await {
         filter.pass(&rows).await?;
     }
-    Ok(output::conclude(&filter.counts.describe(), &feed.finish()?))
+    Ok(output::print_summary(&filter.counts.describe(), &batches.finish()?))
 }
 
 struct Filter<'a> {
     args: &'a Args,
     client: Client,
-    delivery: Delivery,
-    selection: Selection,
+    writer: OutputWriter,
+    copier: RowCopier,
     counts: Counts,
     /// The effect of the last failure, until the server answers again.
     warned_of: Option<&'static str>,
 }
 
 impl Filter<'_> {
-    async fn pass(&mut self, rows: &[Row<Key>]) -> Result<(), Failure> {
+    async fn pass(&mut self, rows: &[ParsedRow<Key>]) -> Result<(), Failure> {
         let keys = || rows.iter().filter_map(|row| row.value.as_ref());
         let mut claims = Claim::all(keys(), self.args.lease);
         let mut keep = vec![true; keys().count()];
@@ -143,7 +144,7 @@ impl Filter<'_> {
             if held == 0 {
                 return Ok(());
             }
-            let held = format!("another writer holds {}", counted(held, "record"));
+            let held = format!("another writer holds {}", pluralize(held, "record"));
             let left = self.args.wait.saturating_sub(started.elapsed());
             match (left.is_zero(), self.args.strict) {
                 (true, true) => return Err(Failure::new(Exit::Pending, held)),
@@ -164,13 +165,13 @@ impl Filter<'_> {
     /// Writes the kept rows, and keeps the leases alive for as long as that takes.
     async fn copy(
         &mut self,
-        rows: &[Row<Key>],
+        rows: &[ParsedRow<Key>],
         keep: &[bool],
         claims: &[Claim<'_>],
     ) -> Result<(), Failure> {
         let mut keep = keep.iter();
-        let bytes = self.selection.copy(rows, |_| keep.next() != Some(&false));
-        let mut sent = std::pin::pin!(self.delivery.send(bytes));
+        let bytes = self.copier.copy(rows, |_| keep.next() != Some(&false));
+        let mut sent = std::pin::pin!(self.writer.send(bytes));
         loop {
             // A renewal is never cut short: it could arrive after a release, and hold the items.
             match tokio::time::timeout(self.args.lease / 3, &mut sent).await {

@@ -8,22 +8,23 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::time::{Instant, timeout_at};
 
-use super::backlog::{Backlog, Entry};
-use super::feed::Feed;
-use super::hash_of;
+use super::batches::BatchReader;
+use super::import_buffer::{ImportBuffer, ImportRow};
+use super::import_summary::ImportSummary;
 use super::input::{HEADING, InputArgs, STANDARD_INPUT};
 use super::report::{self, BadRows};
-use super::totals::Totals;
 use super::user::UserArgs;
-use crate::cli::remote::{ConnectionArgs, Exit, Failure};
+use crate::cli::remote::{ClientArgs, Exit, Failure};
 use crate::client::Client;
 use crate::domain::clock::{Clock, SystemClock};
 use crate::domain::limits::MAX_RECEIPT_BYTES;
-use crate::files::{Columns, DateOrder, Fault, Need, Record, Role, TimeRules, parse_zone};
+use crate::files::{
+    ColumnRole, Columns, DateOrder, InputRecord, Requirement, RowError, TimeRules, parse_zone,
+};
 
 /// The server refuses a time that is further ahead of its clock.
 const MAX_AHEAD_MS: i64 = 60_000;
-/// How long a record from a slow pipe waits for company.
+/// How long a record from a slow pipe waits for others to share its request.
 const SEND_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Backfill the server from an export of what is already stored
@@ -75,63 +76,68 @@ pub struct Args {
     date_order: Option<DateOrder>,
 
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: ClientArgs,
 }
 
 impl Args {
     fn columns(&self) -> Columns {
-        let time = if self.time.is_some() { Need::Unused } else { Need::Required };
+        let time = if self.time.is_some() { Requirement::Unused } else { Requirement::Required };
         let receipt = match (&self.receipt_column, self.no_receipts) {
-            (Some(_), _) => Need::Required,
-            (None, false) => Need::Optional,
-            (None, true) => Need::Unused,
+            (Some(_), _) => Requirement::Required,
+            (None, false) => Requirement::Optional,
+            (None, true) => Requirement::Unused,
         };
         (self.user.add_column(self.input.item_columns()))
-            .with(Role::Time, time, self.time_column.clone())
-            .with(Role::Receipt, receipt, self.receipt_column.clone())
+            .with(ColumnRole::Time, time, self.time_column.clone())
+            .with(ColumnRole::Receipt, receipt, self.receipt_column.clone())
     }
 }
 
-/// Turns records into entries.
+/// Turns records into the rows to import.
 #[derive(Clone)]
-struct Rules {
+struct RowConverter {
     user: UserArgs,
     times: TimeRules,
     fixed_time: Option<Timestamp>,
 }
 
-impl Rules {
+impl RowConverter {
     fn new(args: &Args) -> Result<Self, Failure> {
         let times = TimeRules { zone: args.timezone.clone(), order: args.date_order };
         let fixed_time = args.time.as_deref().map(|time| past_time(&times, time)).transpose();
-        let bad_flag = |fault| Failure::new(Exit::BadInput, format!("--time: {fault}"));
+        let bad_flag = |error| Failure::new(Exit::BadInput, format!("--time: {error}"));
         Ok(Self { user: args.user.clone(), times, fixed_time: fixed_time.map_err(bad_flag)? })
     }
 
-    fn entry(&self, record: Record) -> Result<Entry, Fault> {
+    fn convert(&self, record: InputRecord) -> Result<ImportRow, RowError> {
         let time = match self.fixed_time {
             Some(time) => time,
-            None => past_time(&self.times, &record.time.ok_or(Fault::Empty(Role::Time))?)?,
+            None => past_time(&self.times, &record.time.ok_or(RowError::Empty(ColumnRole::Time))?)?,
         };
         let receipt = record.receipt.unwrap_or_default();
         if receipt.len() > MAX_RECEIPT_BYTES {
             let (len, limit) = (receipt.len(), MAX_RECEIPT_BYTES);
-            return Err(Fault::TooLong { role: Role::Receipt, len, limit });
+            return Err(RowError::TooLong { role: ColumnRole::Receipt, len, limit });
         }
-        Ok(Entry { user: self.user.of(record.user)?, hash: hash_of(record.item), time, receipt })
+        Ok(ImportRow {
+            user: self.user.of(record.user)?,
+            hash: record.item.into_hash(),
+            time,
+            receipt,
+        })
     }
 }
 
-fn past_time(rules: &TimeRules, cell: &str) -> Result<Timestamp, Fault> {
+fn past_time(rules: &TimeRules, cell: &str) -> Result<Timestamp, RowError> {
     let time = rules.parse(cell)?;
     let is_ahead = time.as_millisecond() - SystemClock.now_ms() as i64 > MAX_AHEAD_MS;
-    if is_ahead { Err(Fault::Future(time)) } else { Ok(time) }
+    if is_ahead { Err(RowError::Future(time)) } else { Ok(time) }
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
     let client = (!args.dry_run).then(|| args.connection.client()).transpose()?;
-    let rules = Rules::new(&args)?;
-    let mut import = Import { args: &args, client, rules, totals: Totals::default() };
+    let converter = RowConverter::new(&args)?;
+    let mut import = Importer { args: &args, client, converter, totals: ImportSummary::default() };
     let mut stopped = Ok(());
     for path in &args.files {
         stopped = import.file(path).await;
@@ -146,15 +152,15 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     Ok(if totals.bad_rows + totals.bad_files == 0 { Exit::Success } else { Exit::BadInput })
 }
 
-struct Import<'a> {
+struct Importer<'a> {
     args: &'a Args,
     /// `None` in a dry run.
     client: Option<Client>,
-    rules: Rules,
-    totals: Totals,
+    converter: RowConverter,
+    totals: ImportSummary,
 }
 
-impl Import<'_> {
+impl Importer<'_> {
     /// Fails only if the server does: a file that cannot be read does not stop the next.
     async fn file(&mut self, path: &Path) -> Result<(), Failure> {
         let input = match self.args.input.open(path, self.args.columns()) {
@@ -164,38 +170,43 @@ impl Import<'_> {
                 return Ok(());
             }
         };
-        let (name, rules) = (input.name.clone(), self.rules.clone());
+        let (name, converter) = (input.name.clone(), self.converter.clone());
         let bar = report::progress_bar(input.metadata.is_file().then_some(input.metadata.len()));
-        let mut feed = Feed::start(input, rules.user.is_fixed(), move |row| rules.entry(row))?;
-        let (mut backlog, mut refused) = (Backlog::default(), BadRows::new(&name));
+        let mut batches = BatchReader::start(input, converter.user.is_fixed(), move |row| {
+            converter.convert(row)
+        })?;
+        let (mut import_buffer, mut refused) = (ImportBuffer::default(), BadRows::new(&name));
         let records_before = self.totals.records;
         let (mut send_at, mut has_ended) = (Instant::now() + SEND_INTERVAL, false);
         while !has_ended {
-            let batch = timeout_at(send_at, feed.next()).await;
+            let batch = timeout_at(send_at, batches.next()).await;
             has_ended = matches!(batch, Ok(None));
             let rows = batch.ok().flatten().unwrap_or_default();
             bar.inc(rows.iter().map(|row| row.bytes.len() as u64).sum());
             for row in rows {
-                if let Some(entry) = row.value {
-                    self.totals.add(entry.time);
-                    backlog.add(row.line, entry);
+                if let Some(import_row) = row.value {
+                    self.totals.add(import_row.time);
+                    import_buffer.add(row.line, import_row);
                 }
             }
-            if has_ended || backlog.is_full() || Instant::now() >= send_at {
-                let mut backlog = std::mem::take(&mut backlog);
+            if has_ended || import_buffer.is_full() || Instant::now() >= send_at {
+                let mut import_buffer = std::mem::take(&mut import_buffer);
                 if let Some(client) = &self.client {
-                    backlog.send(client, &self.totals.outcome, &mut refused).await.map_err(stop)?;
+                    import_buffer
+                        .send(client, &self.totals.sent, &mut refused)
+                        .await
+                        .map_err(incomplete_import)?;
                 }
                 send_at = Instant::now() + SEND_INTERVAL;
             }
         }
         bar.finish_and_clear();
-        match feed.finish() {
+        match batches.finish() {
             Ok(summary) => {
                 if self.totals.records == records_before && summary.bad_rows == 0 {
                     report::warn(&format!("{name} holds no records; did its export fail?"));
                 } else {
-                    report::print(&format!("{name}: read as {}", summary.reading));
+                    report::print(&format!("{name}: read as {}", summary.format));
                 }
                 self.totals.bad_rows += summary.bad_rows + refused.count();
             }
@@ -205,7 +216,7 @@ impl Import<'_> {
     }
 }
 
-fn stop(error: crate::client::Error) -> Failure {
+fn incomplete_import(error: crate::client::Error) -> Failure {
     let Failure { exit, message } = error.into();
     Failure::new(exit, format!("{message}; the import is not complete, and is safe to run again"))
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use encoding_rs::Encoding;
 
 use crate::cli::remote::{Exit, Failure};
-use crate::files::{Columns, Format, Options, Quoting, ReadError, Reader, parse_encoding};
+use crate::files::{Columns, Format, Quoting, ReadError, ReadOptions, Reader, parse_encoding};
 
 /// The path that stands for standard input.
 pub const STANDARD_INPUT: &str = "-";
@@ -53,7 +53,7 @@ pub struct Input {
     pub name: String,
     pub metadata: Metadata,
     file: File,
-    options: Options,
+    options: ReadOptions,
 }
 
 impl InputArgs {
@@ -73,14 +73,14 @@ impl InputArgs {
         if file.is_terminal() {
             super::report::print("reading from the terminal; end with Ctrl-D");
         }
-        let options = Options {
+        let options = ReadOptions {
             format: self.format.or_else(|| Format::of_path(path)),
             encoding: self.encoding,
             delimiter: self.delimiter,
             quoting: self.quoting,
             header: self.header.clone(),
             columns,
-            is_live: !metadata.is_file(),
+            is_stream: !metadata.is_file(),
         };
         Ok(Input { name, metadata, file, options })
     }

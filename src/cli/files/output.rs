@@ -5,9 +5,9 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 
-use super::feed::{Row, Summary};
+use super::batches::{ParsedRow, ReadSummary};
 use super::input::Input;
-use super::report::counted;
+use super::report::pluralize;
 use crate::cli::remote::{Exit, Failure};
 
 /// Standard output with no buffer, so that what has been written has been flushed.
@@ -22,21 +22,21 @@ pub fn open(input: &Input) -> Result<File, Failure> {
 
 /// Joins the rows that are kept.
 #[derive(Default)]
-pub struct Selection {
+pub struct RowCopier {
     /// The first element of a JSON array was left out, so the next one must lose its comma.
-    first_is_gone: bool,
+    first_was_dropped: bool,
 }
 
-impl Selection {
+impl RowCopier {
     /// The bytes of the layout, the bad rows, and the records for which `keeps` is true.
-    pub fn copy<T>(&mut self, rows: &[Row<T>], mut keeps: impl FnMut(&T) -> bool) -> Vec<u8> {
+    pub fn copy<T>(&mut self, rows: &[ParsedRow<T>], mut keeps: impl FnMut(&T) -> bool) -> Vec<u8> {
         let mut bytes = Vec::new();
         for row in rows {
             if row.value.as_ref().is_none_or(&mut keeps) {
-                let is_first = std::mem::take(&mut self.first_is_gone);
+                let is_first = std::mem::take(&mut self.first_was_dropped);
                 bytes.extend_from_slice(&row.bytes[if is_first { row.separator_len } else { 0 }..]);
             } else if row.separator_len == 0 {
-                self.first_is_gone = true;
+                self.first_was_dropped = true;
             }
         }
         bytes
@@ -48,11 +48,11 @@ pub fn cannot_write(error: &io::Error) -> Failure {
 }
 
 /// Prints a command's last line, and gives its exit code.
-pub fn conclude(counts: &str, summary: &Summary) -> Exit {
+pub fn print_summary(counts: &str, summary: &ReadSummary) -> Exit {
     let bad = match summary.bad_rows {
         0 => String::new(),
-        count => format!("; copied {} unchecked", counted(count, "bad row")),
+        count => format!("; copied {} unchecked", pluralize(count, "bad row")),
     };
-    super::report::print(&format!("{counts}{bad}; read as {}", summary.reading));
+    super::report::print(&format!("{counts}{bad}; read as {}", summary.format));
     if summary.bad_rows == 0 { Exit::Success } else { Exit::BadInput }
 }

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::cli::remote::printable;
-use crate::files::Fault;
+use crate::files::RowError;
 
-/// How many rows in a row with one kind of fault get a line each. The rest are given as a range.
+/// How many rows in a row with one kind of error get a line each. The rest are given as a range.
 const MAX_LINES_OF_A_RUN: u64 = 20;
 
 /// Draws only on a terminal.
@@ -36,7 +36,7 @@ pub fn progress_bar(len: Option<u64>) -> ProgressBar {
 }
 
 /// Such as `1 row` or `2 rows`.
-pub fn counted(count: u64, noun: &str) -> String {
+pub fn pluralize(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
@@ -44,15 +44,15 @@ pub fn counted(count: u64, noun: &str) -> String {
 pub struct BadRows {
     name: String,
     count: u64,
-    run: Option<Run>,
+    run: Option<ErrorRun>,
 }
 
-/// Rows with one kind of fault, and no good row between them.
-struct Run {
-    kind: Discriminant<Fault>,
+/// Rows with one kind of error, and no good row between them.
+struct ErrorRun {
+    kind: Discriminant<RowError>,
     len: u64,
     /// The first and last line of the rows that have not been printed.
-    held: Option<(u64, u64)>,
+    unprinted: Option<(u64, u64)>,
 }
 
 impl BadRows {
@@ -64,25 +64,25 @@ impl BadRows {
         self.count
     }
 
-    pub fn add(&mut self, line: u64, fault: &Fault) {
+    pub fn add(&mut self, line: u64, error: &RowError) {
         self.count += 1;
-        let kind = discriminant(fault);
+        let kind = discriminant(error);
         if self.run.as_ref().is_some_and(|run| run.kind != kind) {
             self.end_run();
         }
-        let run = self.run.get_or_insert(Run { kind, len: 0, held: None });
+        let run = self.run.get_or_insert(ErrorRun { kind, len: 0, unprinted: None });
         run.len += 1;
         if run.len <= MAX_LINES_OF_A_RUN {
-            print(&format!("error: {}: line {line}: {fault}", self.name));
+            print(&format!("error: {}: line {line}: {error}", self.name));
         } else {
-            run.held.get_or_insert((line, line)).1 = line;
+            run.unprinted.get_or_insert((line, line)).1 = line;
         }
     }
 
     /// Prints what was held back. Call it at each good row.
     pub fn end_run(&mut self) {
-        if let Some(Run { len, held: Some((first, last)), .. }) = self.run.take() {
-            let rows = counted(len - MAX_LINES_OF_A_RUN, "more row");
+        if let Some(ErrorRun { len, unprinted: Some((first, last)), .. }) = self.run.take() {
+            let rows = pluralize(len - MAX_LINES_OF_A_RUN, "more row");
             print(&format!("error: {}: lines {first} to {last}: {rows} like that", self.name));
         }
     }

@@ -1,7 +1,7 @@
 //! Whose records they are.
 
 use crate::domain::limits::MAX_USER_BYTES;
-use crate::files::{Columns, Fault, Need, Role};
+use crate::files::{ColumnRole, Columns, Requirement, RowError};
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -22,23 +22,28 @@ impl UserArgs {
     }
 
     pub fn add_column(&self, columns: Columns) -> Columns {
-        let need = if self.is_fixed() { Need::Advisory } else { Need::Required };
-        columns.with(Role::User, need, self.user_column.clone())
+        let requirement =
+            if self.is_fixed() { Requirement::Advisory } else { Requirement::Required };
+        columns.with(ColumnRole::User, requirement, self.user_column.clone())
     }
 
     /// The user of a record that has this cell.
-    pub fn of(&self, cell: Option<String>) -> Result<String, Fault> {
+    pub fn of(&self, cell: Option<String>) -> Result<String, RowError> {
         self.user.clone().map_or_else(|| valid(cell.unwrap_or_default()), Ok)
     }
 }
 
 /// The server would refuse a whole request for one such name.
-fn valid(user: String) -> Result<String, Fault> {
+fn valid(user: String) -> Result<String, RowError> {
     if user.len() > MAX_USER_BYTES {
-        return Err(Fault::TooLong { role: Role::User, len: user.len(), limit: MAX_USER_BYTES });
+        return Err(RowError::TooLong {
+            role: ColumnRole::User,
+            len: user.len(),
+            limit: MAX_USER_BYTES,
+        });
     }
     if user.chars().all(|c| c.is_whitespace() || c == '\u{feff}') {
-        return Err(Fault::Empty(Role::User));
+        return Err(RowError::Empty(ColumnRole::User));
     }
     Ok(user)
 }

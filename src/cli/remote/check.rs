@@ -1,7 +1,7 @@
 //! `dedup-oracle check`
 
 use super::{
-    ConnectionArgs, Exit, Failure, OutputArgs,
+    ClientArgs, Exit, Failure, OutputArgs,
     items::{ItemArgs, WindowArgs, exit_for},
 };
 
@@ -20,7 +20,7 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: ClientArgs,
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {

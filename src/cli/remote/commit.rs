@@ -1,6 +1,6 @@
 //! `dedup-oracle commit`
 
-use super::{ConnectionArgs, Exit, Failure, OutputArgs, items::ItemArgs};
+use super::{ClientArgs, Exit, Failure, OutputArgs, items::ItemArgs};
 use crate::client::CommitOutcome;
 
 /// Report that reserved items were written
@@ -25,7 +25,7 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: ClientArgs,
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {

@@ -2,13 +2,13 @@
 
 use std::{ffi::OsString, time::Duration};
 
-use crate::client::{Client, ClientBuilder, Error};
+use crate::client::{Client, ClientBuilder, Error, Namespaces};
 
 /// Where the server is, and how to talk to it.
 // The values of variables stay out of --help: a token is a secret, and an address may hold one.
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct ConnectionArgs {
+pub struct ClientArgs {
     /// host:port, or https://host:port for TLS [default: 127.0.0.1:50051]
     #[arg(long, value_name = "ADDRESS", help_heading = HEADING)]
     #[arg(env = "DEDUP_ORACLE_SERVER", hide_env_values = true)]
@@ -46,7 +46,7 @@ pub struct ConnectionArgs {
 
 const HEADING: &str = "Connection";
 
-impl ConnectionArgs {
+impl ClientArgs {
     /// A strict client.
     pub fn client(&self) -> Result<Client, Error> {
         self.builder().build()
@@ -85,4 +85,8 @@ impl ConnectionArgs {
 /// clap takes an empty variable for a value.
 fn given(path: &Option<OsString>) -> Option<&OsString> {
     path.as_ref().filter(|path| !path.is_empty())
+}
+
+pub fn namespaces(all: bool) -> Namespaces {
+    if all { Namespaces::All } else { Namespaces::Current }
 }

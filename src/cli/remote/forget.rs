@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{ConnectionArgs, Exit, Failure, OutputArgs, items::ItemArgs, namespaces};
+use super::{ClientArgs, Exit, Failure, OutputArgs, items::ItemArgs, namespaces};
 
 /// Report that stored items are gone, so that they can be written again
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: ClientArgs,
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{ConnectionArgs, Exit, Failure, OutputArgs, printable};
+use super::{ClientArgs, Exit, Failure, OutputArgs, printable};
 use crate::client::Probe;
 
 /// Check that the server can answer calls
@@ -23,7 +23,7 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: ClientArgs,
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {

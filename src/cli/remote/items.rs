@@ -60,13 +60,17 @@ impl ItemArgs {
     }
 
     /// The two forms of the answer to `reserve` and `check`.
-    pub fn describe(&self, decisions: &[Decision], cut_to: Option<Duration>) -> (Value, String) {
+    pub fn describe(
+        &self,
+        decisions: &[Decision],
+        applied_window: Option<Duration>,
+    ) -> (Value, String) {
         let items: Vec<_> = decisions.iter().map(decision_json).collect();
         let mut text = table(self.values.iter().zip(decisions).map(decision_row));
-        if let Some(window) = cut_to {
+        if let Some(window) = applied_window {
             text += &format!("window cut to the server's {}\n", humantime::format_duration(window));
         }
-        let seconds = cut_to.map(|window| window.as_secs());
+        let seconds = applied_window.map(|window| window.as_secs());
         (json!({ "items": items, "applied_window_seconds": seconds }), text)
     }
 }

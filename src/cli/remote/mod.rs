@@ -14,13 +14,12 @@ mod stats;
 
 use std::process::ExitCode;
 
-pub use connection::ConnectionArgs;
+pub use connection::ClientArgs;
+use connection::namespaces;
 pub use exit::{Exit, Failure, block_on};
 pub use items::WindowArgs;
 use output::OutputArgs;
 pub use output::printable;
-
-use crate::client::Namespaces;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -45,8 +44,4 @@ impl Command {
             Self::Health(args) => block_on(health::run(args)),
         }
     }
-}
-
-fn namespaces(all: bool) -> Namespaces {
-    if all { Namespaces::All } else { Namespaces::Current }
 }

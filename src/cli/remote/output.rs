@@ -30,7 +30,7 @@ impl OutputArgs {
 pub fn printable(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
-        if steers_terminal(c) {
+        if is_terminal_control(c) {
             escaped.extend(c.escape_default());
         } else {
             escaped.push(c);
@@ -43,7 +43,7 @@ pub fn printable(text: &str) -> String {
 fn printable_json(json: &serde_json::Value) -> String {
     let mut escaped = String::new();
     for c in json.to_string().chars() {
-        if steers_terminal(c) {
+        if is_terminal_control(c) {
             escaped += &format!("\\u{:04x}", u32::from(c));
         } else {
             escaped.push(c);
@@ -52,7 +52,7 @@ fn printable_json(json: &serde_json::Value) -> String {
     escaped
 }
 
-fn steers_terminal(c: char) -> bool {
+fn is_terminal_control(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}')
         || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

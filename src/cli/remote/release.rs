@@ -1,6 +1,6 @@
 //! `dedup-oracle release`
 
-use super::{ConnectionArgs, Exit, Failure, OutputArgs, items::ItemArgs};
+use super::{ClientArgs, Exit, Failure, OutputArgs, items::ItemArgs};
 
 /// Report that reserved items were not written, and free them
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: ClientArgs,
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {

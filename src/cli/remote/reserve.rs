@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    ConnectionArgs, Exit, Failure, OutputArgs,
+    ClientArgs, Exit, Failure, OutputArgs,
     items::{ItemArgs, WindowArgs, exit_for},
     printable,
 };
@@ -35,7 +35,7 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: ClientArgs,
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {

@@ -3,7 +3,7 @@
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::{Value, json};
 
-use super::{ConnectionArgs, Exit, Failure, OutputArgs, namespaces, output::table};
+use super::{ClientArgs, Exit, Failure, OutputArgs, namespaces, output::table};
 use crate::client::{ErrorKind, Mode, Namespaces, Stats, UserDuplicates};
 
 /// Count entries and verdicts, and show who is in a replay loop
@@ -27,7 +27,7 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: ClientArgs,
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {

@@ -2,21 +2,21 @@
 
 use jiff::Timestamp;
 
-use super::backlog::Outcome;
-use super::report::{self, counted};
+use super::import_buffer::SentCounts;
+use super::report::{self, pluralize};
 use crate::cli::remote::Failure;
 
 #[derive(Default)]
-pub struct Totals {
+pub struct ImportSummary {
     pub records: u64,
     /// The earliest and the latest time. A wrong zone or date order shows here.
     times: Option<(Timestamp, Timestamp)>,
-    pub outcome: Outcome,
+    pub sent: SentCounts,
     pub bad_rows: u64,
     pub bad_files: u64,
 }
 
-impl Totals {
+impl ImportSummary {
     pub fn add(&mut self, time: Timestamp) {
         self.records += 1;
         let (earliest, latest) = self.times.unwrap_or((time, time));
@@ -29,11 +29,11 @@ impl Totals {
     }
 
     pub fn describe(&self, dry_run: bool) -> String {
-        let mut text = format!("read {}", counted(self.records, "record"));
+        let mut text = format!("read {}", pluralize(self.records, "record"));
         if let Some((earliest, latest)) = self.times {
             text += &format!(", dated {earliest:.0} to {latest:.0}");
         }
-        let (imported, skipped) = (self.outcome.imported.get(), self.outcome.skipped.get());
+        let (imported, skipped) = (self.sent.imported.get(), self.sent.skipped.get());
         text += &match skipped {
             _ if dry_run => "\nimported nothing: this is a dry run".to_owned(),
             0 => format!("\nimported {imported}, skipped 0"),
@@ -43,7 +43,7 @@ impl Totals {
         };
         for (count, noun) in [(self.bad_rows, "bad row"), (self.bad_files, "unreadable file")] {
             if count > 0 {
-                text += &format!("\nfound {}", counted(count, noun));
+                text += &format!("\nfound {}", pluralize(count, noun));
             }
         }
         text

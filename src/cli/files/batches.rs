@@ -4,14 +4,14 @@ use std::thread;
 
 use tokio::sync::mpsc;
 
-use super::doubts::Doubts;
 use super::input::{Input, unreadable};
 use super::report::BadRows;
+use super::warnings::InputWarnings;
 use crate::cli::remote::Failure;
-use crate::files::{Content, Fault, Record};
+use crate::files::{Content, InputRecord, RowError};
 
-/// A stretch of the input, as in [`Piece`](crate::files::Piece).
-pub struct Row<T> {
+/// A stretch of the input, as in [`Fragment`](crate::files::Fragment).
+pub struct ParsedRow<T> {
     pub bytes: Vec<u8>,
     pub separator_len: usize,
     pub line: u64,
@@ -20,9 +20,9 @@ pub struct Row<T> {
 }
 
 /// What is known of an input once all of it has been read.
-pub struct Summary {
+pub struct ReadSummary {
     /// How it was read, as in `JSON Lines`.
-    pub reading: String,
+    pub format: String,
     pub bad_rows: u64,
 }
 
@@ -30,49 +30,54 @@ pub struct Summary {
 pub fn read<T>(
     input: Input,
     user_is_fixed: bool,
-    mut convert: impl FnMut(Record) -> Result<T, Fault>,
-    mut take: impl FnMut(Vec<Row<T>>) -> bool,
-) -> Result<Summary, Failure> {
+    mut convert: impl FnMut(InputRecord) -> Result<T, RowError>,
+    mut take: impl FnMut(Vec<ParsedRow<T>>) -> bool,
+) -> Result<ReadSummary, Failure> {
     let name = input.name.clone();
     let mut reader = input.into_reader()?;
-    let mut doubts = Doubts::new(&name, reader.may_have_escapes(), user_is_fixed);
+    let mut warnings = InputWarnings::new(&name, reader.may_have_escapes(), user_is_fixed);
     let mut bad_rows = BadRows::new(&name);
-    while let Some(pieces) = reader.next_batch().map_err(|error| unreadable(&name, &error))? {
-        let rows = pieces.into_iter().map(|piece| {
-            let converted = match piece.content {
+    while let Some(fragments) = reader.next_batch().map_err(|error| unreadable(&name, &error))? {
+        let rows = fragments.into_iter().map(|fragment| {
+            let converted = match fragment.content {
                 Content::Layout => None,
-                Content::Bad(fault) => Some(Err(fault)),
+                Content::Invalid(error) => Some(Err(error)),
                 Content::Record(record) => {
-                    doubts.examine(piece.line, &record);
+                    warnings.check(fragment.line, &record);
                     Some(convert(record))
                 }
             };
             match &converted {
                 Some(Ok(_)) => bad_rows.end_run(),
-                Some(Err(fault)) => bad_rows.add(piece.line, fault),
+                Some(Err(error)) => bad_rows.add(fragment.line, error),
                 None => {}
             }
             let value = converted.and_then(Result::ok);
-            Row { bytes: piece.bytes, separator_len: piece.separator_len, line: piece.line, value }
+            ParsedRow {
+                bytes: fragment.bytes,
+                separator_len: fragment.separator_len,
+                line: fragment.line,
+                value,
+            }
         });
         if !take(rows.collect()) {
             break;
         }
     }
-    Ok(Summary { reading: reader.describe(), bad_rows: bad_rows.count() })
+    Ok(ReadSummary { format: reader.describe(), bad_rows: bad_rows.count() })
 }
 
 /// [`read`] on a thread of its own, so that the next batch is ready when the server has answered.
-pub struct Feed<T> {
-    batches: mpsc::Receiver<Vec<Row<T>>>,
-    thread: thread::JoinHandle<Result<Summary, Failure>>,
+pub struct BatchReader<T> {
+    batches: mpsc::Receiver<Vec<ParsedRow<T>>>,
+    thread: thread::JoinHandle<Result<ReadSummary, Failure>>,
 }
 
-impl<T: Send + 'static> Feed<T> {
+impl<T: Send + 'static> BatchReader<T> {
     pub fn start(
         input: Input,
         user_is_fixed: bool,
-        convert: impl FnMut(Record) -> Result<T, Fault> + Send + 'static,
+        convert: impl FnMut(InputRecord) -> Result<T, RowError> + Send + 'static,
     ) -> Result<Self, Failure> {
         let (sender, batches) = mpsc::channel(1);
         let send = move |rows| sender.blocking_send(rows).is_ok();
@@ -82,12 +87,12 @@ impl<T: Send + 'static> Feed<T> {
     }
 
     /// The rows that have come. Dropping the future loses none.
-    pub async fn next(&mut self) -> Option<Vec<Row<T>>> {
+    pub async fn next(&mut self) -> Option<Vec<ParsedRow<T>>> {
         self.batches.recv().await
     }
 
     /// Call it once `next` has given `None`.
-    pub fn finish(self) -> Result<Summary, Failure> {
+    pub fn finish(self) -> Result<ReadSummary, Failure> {
         self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }

@@ -2,30 +2,32 @@
 
 use std::{fmt, io};
 
-use super::Role;
-use super::reader::MAX_RECORD_BYTES;
+use super::ColumnRole;
+
+/// The most text that is held while looking for the end of one record.
+pub(super) const MAX_RECORD_BYTES: usize = 32 << 20;
 
 /// Why one row cannot be used. Reading goes on after it.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Fault {
+pub enum RowError {
     #[error("the bytes are not valid text; name their encoding, as in --encoding windows-1252")]
     Encoding,
     #[error("the text or hash is empty")]
     EmptyItem,
     #[error("the {} is empty", .0.noun())]
-    Empty(Role),
+    Empty(ColumnRole),
     #[error("the {} is {len} bytes long, and at most {limit} are allowed", .role.noun())]
-    TooLong { role: Role, len: usize, limit: usize },
+    TooLong { role: ColumnRole, len: usize, limit: usize },
     #[error("the hash {0} is not 32, 40 or 64 hex digits")]
     Hash(Excerpt),
-    #[error("found no {} named {wanted} among {found}; {}", .role.noun(), .role.remedy())]
-    Missing { role: Role, wanted: String, found: String },
+    #[error("found no {} named {wanted} among {found}; {}", .role.noun(), .role.hint())]
+    Missing { role: ColumnRole, wanted: String, found: String },
     #[error(
         "found no header with a text or a hash; name that column with --text-column or \
          --hash-column, name all columns with --header, or pass --format lines{} to take whole lines",
         .lacking.iter().map(|role| format!(" --{} ...", role.noun())).collect::<String>()
     )]
-    NoHeader { lacking: Vec<Role> },
+    NoHeader { lacking: Vec<ColumnRole> },
     #[error(
         "the row stands above the header; if the input has none, name the columns with --header"
     )]
@@ -45,7 +47,7 @@ pub enum Fault {
     #[error("the records seem to be inside {0}; unwrap them first, as with jq -c '.[{0}][]'")]
     Wrapped(Excerpt),
     #[error("both {first} and {second} could be the {}; choose with {}", .role.noun(), .role.flag())]
-    TwoColumns { role: Role, first: Excerpt, second: Excerpt },
+    TwoColumns { role: ColumnRole, first: Excerpt, second: Excerpt },
     #[error(
         "the header has {expected} cells and the row has {found}; a cell that holds the \
          delimiter or a line break needs quotes"
@@ -70,19 +72,19 @@ pub enum Fault {
          plain field with {}, as in outer.inner",
         .0.noun(), .0.flag()
     )]
-    Nested(Role),
+    Nested(ColumnRole),
     #[error("the input ends before the JSON array does")]
     UnclosedArray,
     #[error("more follows the JSON array, and is not examined")]
     AfterArray,
     #[error("the line is longer than {} MiB", MAX_RECORD_BYTES >> 20)]
-    LongLine,
+    LineTooLong,
     #[error(
         "the record does not end within {} MiB, so the rest of the input is not examined; look \
          for an unclosed quote or bracket",
         MAX_RECORD_BYTES >> 20
     )]
-    EndlessRecord,
+    RecordTooLong,
     #[error(
         "{0} is not a time; write it like 2026-03-04T15:30:00Z, or in epoch seconds or \
          milliseconds"
@@ -107,10 +109,10 @@ pub enum ReadError {
     Io(#[from] io::Error),
     #[error("this is {0}")]
     NotText(&'static str),
-    #[error("line {line}: {fault}")]
-    Header { line: usize, fault: Fault },
-    #[error("plain lines have no {}; {}", .0.noun(), .0.remedy())]
-    LinesLack(Role),
+    #[error("line {line}: {error}")]
+    Header { line: usize, error: RowError },
+    #[error("plain lines have no {}; {}", .0.noun(), .0.hint())]
+    MissingInLines(ColumnRole),
 }
 
 /// The start of a value from the input, quoted and escaped so that it is safe in a terminal.

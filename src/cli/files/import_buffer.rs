@@ -4,17 +4,17 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::in_parallel;
+use super::concurrency::in_parallel;
 use super::report::BadRows;
-use crate::client::{self, Client, Error};
+use crate::client::{Client, Error, Record};
 use crate::domain::limits::MAX_ITEMS;
-use crate::files::Fault;
+use crate::files::RowError;
 
 const MAX_RECORDS: usize = 1 << 16;
 const MAX_TEXT_BYTES: usize = 8 << 20;
 
 /// What `import` needs of a record.
-pub struct Entry {
+pub struct ImportRow {
     pub user: String,
     pub hash: String,
     pub time: jiff::Timestamp,
@@ -22,35 +22,36 @@ pub struct Entry {
 }
 
 #[derive(Default)]
-pub struct Backlog {
-    users: HashMap<String, Share>,
+pub struct ImportBuffer {
+    users: HashMap<String, UserRecords>,
     records: usize,
     text_bytes: usize,
 }
 
 /// One user's records, with the line and the time of each.
 #[derive(Default)]
-struct Share {
-    records: Vec<client::Record>,
-    origins: Vec<(u64, jiff::Timestamp)>,
+struct UserRecords {
+    records: Vec<Record>,
+    lines_and_times: Vec<(u64, jiff::Timestamp)>,
 }
 
 /// What the server has done with the records so far.
 #[derive(Default)]
-pub struct Outcome {
+pub struct SentCounts {
     pub imported: Cell<u64>,
     pub skipped: Cell<u64>,
 }
 
-impl Backlog {
-    pub fn add(&mut self, line: u64, entry: Entry) {
+impl ImportBuffer {
+    pub fn add(&mut self, line: u64, import_row: ImportRow) {
         self.records += 1;
-        self.text_bytes += entry.user.len() + entry.receipt.len();
-        let share = self.users.entry(entry.user).or_default();
+        self.text_bytes += import_row.user.len() + import_row.receipt.len();
+        let records = self.users.entry(import_row.user).or_default();
         // A time before 1970 is older than any window.
-        let time = UNIX_EPOCH + Duration::from_secs(entry.time.as_second().max(0).unsigned_abs());
-        share.records.push(client::Record::new(entry.hash, time).receipt(entry.receipt));
-        share.origins.push((line, entry.time));
+        let time =
+            UNIX_EPOCH + Duration::from_secs(import_row.time.as_second().max(0).unsigned_abs());
+        records.records.push(Record::new(import_row.hash, time).receipt(import_row.receipt));
+        records.lines_and_times.push((line, import_row.time));
     }
 
     pub fn is_full(&self) -> bool {
@@ -61,25 +62,26 @@ impl Backlog {
     pub async fn send(
         &mut self,
         client: &Client,
-        outcome: &Outcome,
+        sent: &SentCounts,
         bad_rows: &mut BadRows,
     ) -> Result<(), Error> {
         let mut users = std::mem::take(self).users;
-        let calls = users.iter_mut().map(|(user, share)| share.send(user, client, outcome));
+        let calls = users.iter_mut().map(|(user, records)| records.send(user, client, sent));
         in_parallel(calls).await?;
-        let mut refused: Vec<_> = users.into_values().flat_map(|share| share.origins).collect();
+        let mut refused: Vec<_> =
+            users.into_values().flat_map(|records| records.lines_and_times).collect();
         refused.sort_unstable();
         for (line, time) in refused {
-            bad_rows.add(line, &Fault::Future(time));
+            bad_rows.add(line, &RowError::Future(time));
             bad_rows.end_run();
         }
         Ok(())
     }
 }
 
-impl Share {
-    /// Leaves in `origins` the records that are in the future by the server's clock.
-    async fn send(&mut self, user: &str, client: &Client, outcome: &Outcome) -> Result<(), Error> {
+impl UserRecords {
+    /// Leaves in `lines_and_times` the records that are in the future by the server's clock.
+    async fn send(&mut self, user: &str, client: &Client, sent: &SentCounts) -> Result<(), Error> {
         let mut refused = Vec::new();
         let parts = (0..self.records.len()).step_by(MAX_ITEMS);
         let mut parts: Vec<_> =
@@ -87,11 +89,11 @@ impl Share {
         while let Some(part) = parts.pop() {
             match client.import_records(user, &self.records[part.clone()]).await {
                 Ok(counts) => {
-                    outcome.imported.update(|count| count + counts.imported);
-                    outcome.skipped.update(|count| count + counts.skipped);
+                    sent.imported.update(|count| count + counts.imported);
+                    sent.skipped.update(|count| count + counts.skipped);
                 }
                 Err(error) if error.reason() != Some("RECORD_TIME_INVALID") => return Err(error),
-                Err(_) if part.len() == 1 => refused.push(self.origins[part.start]),
+                Err(_) if part.len() == 1 => refused.push(self.lines_and_times[part.start]),
                 // One such record fails its whole request.
                 Err(_) => {
                     let middle = part.start.midpoint(part.end);
@@ -99,7 +101,7 @@ impl Share {
                 }
             }
         }
-        self.origins = refused;
+        self.lines_and_times = refused;
         Ok(())
     }
 }

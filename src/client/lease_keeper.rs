@@ -9,8 +9,8 @@ use tokio::{
 };
 
 use super::{
-    Client, CommitOutcome, Error, Items, ReserveRequest, Status, Verdict, claim::Ledger,
-    connection::Gate, reporter::CallReporter,
+    Client, CommitOutcome, Error, Items, ReserveRequest, Status, Verdict, claim::WriteResults,
+    connection::BreakerPolicy, reporter::CallReporter,
 };
 use crate::domain::limits::MAX_RECEIPT_BYTES;
 
@@ -18,25 +18,25 @@ use crate::domain::limits::MAX_RECEIPT_BYTES;
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Makes one request at a time, so a renewal cannot cross a release and hold the item again.
-pub(super) struct Holds {
+pub(super) struct LeaseKeeper {
     pub client: Client,
     pub user: String,
     pub reservation_id: String,
     pub lease: Duration,
     pub renewed_at: Instant,
-    /// Hashes by their slot in the ledger. An item leaves once the server knows its fate.
+    /// Hashes by their slot in the results. An item leaves once the server knows its fate.
     pub held: BTreeMap<usize, String>,
-    pub ledger: Arc<Ledger>,
+    pub results: Arc<WriteResults>,
     pub reporter: CallReporter,
 }
 
 /// Dropping it ends the renewals too, and what is settled by then still reaches the server.
-pub(super) struct Tending {
+pub(super) struct LeaseKeeperHandle {
     stop: oneshot::Sender<()>,
     task: JoinHandle<()>,
 }
 
-impl Tending {
+impl LeaseKeeperHandle {
     /// Gives no error: the write's own result matters more.
     pub async fn finish(self) {
         drop(self.stop);
@@ -44,11 +44,11 @@ impl Tending {
     }
 }
 
-impl Holds {
+impl LeaseKeeper {
     /// Runs as a task of its own, so that it outlives a write that is cancelled or panics.
-    pub fn tend(self) -> Tending {
+    pub fn spawn(self) -> LeaseKeeperHandle {
         let (stop, stopped) = oneshot::channel();
-        Tending { stop, task: tokio::spawn(self.run(stopped)) }
+        LeaseKeeperHandle { stop, task: tokio::spawn(self.run(stopped)) }
     }
 
     async fn run(mut self, mut stopped: oneshot::Receiver<()>) {
@@ -74,20 +74,21 @@ impl Holds {
 
     async fn renew(&mut self) -> Result<(), Error> {
         // A written item whose commit has not got through needs its hold for the next try.
-        let is_needed = |slot| self.ledger.get(slot).is_none_or(|it| it.status == Status::Written);
+        let is_needed = |slot| self.results.get(slot).is_none_or(|it| it.status == Status::Written);
         let needed: Vec<_> = self.held.keys().copied().filter(|&slot| is_needed(slot)).collect();
         if needed.is_empty() {
             return Ok(());
         }
         // A renewal would hold a forgotten item again, and its commit would then undo the Forget.
         let items = self.items(&needed);
-        let found = self.client.look_up(&self.user, &items, false, Gate::Bypass).await?.decisions;
+        let found =
+            self.client.look_up(&self.user, &items, false, BreakerPolicy::Bypass).await?.decisions;
         let judged = |verdict| -> Vec<usize> {
             let slots = needed.iter().zip(&found).filter(|(_, found)| found.verdict == verdict);
             slots.map(|(&slot, _)| slot).collect()
         };
         let (absent, still_held) = (judged(Verdict::New), judged(Verdict::Pending));
-        self.let_go(&absent);
+        self.stop_tracking(&absent);
         self.warn_if_lapsed(absent.len());
         if still_held.is_empty() {
             return Ok(());
@@ -95,17 +96,18 @@ impl Holds {
         let request = ReserveRequest::new(&self.user, self.items(&still_held))
             .reservation_id(&self.reservation_id)
             .lease(self.lease);
-        self.client.reserve_parts(&request, Gate::Bypass).await.failure.map_or(Ok(()), Err)
+        self.client.reserve_parts(&request, BreakerPolicy::Bypass).await.failure.map_or(Ok(()), Err)
     }
 
     async fn flush(&mut self) -> Result<(), Error> {
         let (written, receipts) = self.settled_as(Status::Written);
         if !written.is_empty() {
-            let receipts: Vec<_> = receipts.into_iter().map(|it| self.fitting(it)).collect();
+            let receipts: Vec<_> =
+                receipts.into_iter().map(|it| self.receipt_within_limit(it)).collect();
             let items = self.items(&written);
             let outcomes =
                 self.client.commit(&self.user, &items, &self.reservation_id, &receipts).await?;
-            self.let_go(&written);
+            self.stop_tracking(&written);
             let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
             self.warn_if_lapsed(count(CommitOutcome::Expired));
             let lost = count(CommitOutcome::Lost);
@@ -117,14 +119,14 @@ impl Holds {
         let (unwritten, _) = self.settled_as(Status::NotWritten);
         if !unwritten.is_empty() {
             self.client.release(&self.user, &self.items(&unwritten), &self.reservation_id).await?;
-            self.let_go(&unwritten);
+            self.stop_tracking(&unwritten);
         }
         Ok(())
     }
 
     /// The held slots that have this status, and their receipts.
     fn settled_as(&self, status: Status) -> (Vec<usize>, Vec<String>) {
-        let settled = self.held.keys().filter_map(|&slot| Some((slot, self.ledger.get(slot)?)));
+        let settled = self.held.keys().filter_map(|&slot| Some((slot, self.results.get(slot)?)));
         settled.filter(|(_, it)| it.status == status).map(|(slot, it)| (slot, it.receipt)).unzip()
     }
 
@@ -132,7 +134,7 @@ impl Holds {
         Items::hashes(slots.iter().map(|slot| &self.held[slot]))
     }
 
-    fn let_go(&mut self, slots: &[usize]) {
+    fn stop_tracking(&mut self, slots: &[usize]) {
         for slot in slots {
             self.held.remove(slot);
         }
@@ -146,7 +148,7 @@ impl Holds {
         }
     }
 
-    fn fitting(&self, receipt: String) -> String {
+    fn receipt_within_limit(&self, receipt: String) -> String {
         if receipt.len() <= MAX_RECEIPT_BYTES {
             return receipt;
         }

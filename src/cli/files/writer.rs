@@ -11,11 +11,11 @@ use tokio::net::unix::pipe;
 use tokio::time::{Instant, timeout};
 
 /// How long a reader may leave a pipe alone before we go on. It may be waiting for us to exit.
-const READER_PATIENCE: Duration = Duration::from_secs(5);
+const READER_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
-pub struct Delivery {
+pub struct OutputWriter {
     file: Arc<File>,
     is_regular: bool,
     pipe: Option<Pipe>,
@@ -29,7 +29,7 @@ struct Pipe {
     active_at: Instant,
 }
 
-impl Delivery {
+impl OutputWriter {
     pub fn new(file: File) -> io::Result<Self> {
         let (kind, file) = (file.metadata()?.file_type(), Arc::new(file));
         // Other systems do not tell a writer how much of a pipe is unread.
@@ -76,7 +76,7 @@ impl Pipe {
             if unread > 0 && is_closed {
                 return Err(ErrorKind::BrokenPipe.into());
             }
-            if unread == 0 || self.active_at.elapsed() > READER_PATIENCE {
+            if unread == 0 || self.active_at.elapsed() > READER_TIMEOUT {
                 return Ok(());
             }
             is_closed = timeout(pause, self.end.ready(Interest::ERROR)).await.is_ok();
