@@ -107,7 +107,8 @@ impl ClientBuilder {
     pub fn build(self) -> Result<Client, Error> {
         let timeout = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
         if timeout.is_zero() || timeout > MAX_TIMEOUT {
-            let message = format!("the timeout is {timeout:?}; it must be above 0, at most 24 h");
+            let message =
+                format!("the timeout is {timeout:?}; it must be above 0 and at most 24 h");
             return Err(config_error(message));
         }
         let address = text_or_variable(self.address, "DEDUP_ORACLE_SERVER")?
@@ -191,7 +192,7 @@ fn endpoint(address: &str, tls: &TlsFiles) -> Result<Endpoint, Error> {
 
 fn parse_address(address: &str, tls_by_default: bool) -> Result<Uri, Error> {
     if address.contains('@') {
-        return Err(config_error("the server's address may not hold a user or password"));
+        return Err(config_error("the server's address must not contain a user or password"));
     }
     let has_scheme = address.contains("://");
     let url = match (has_scheme, tls_by_default) {
@@ -225,7 +226,7 @@ fn authorization(token: &str) -> Result<Option<AsciiMetadataValue>, Error> {
     let mut value = AsciiMetadataValue::try_from(format!("Bearer {token}"))
         .ok()
         .filter(|_| token.is_ascii())
-        .ok_or_else(|| config_error("the token may hold only printable ASCII characters"))?;
+        .ok_or_else(|| config_error("the token must contain only printable ASCII characters"))?;
     value.set_sensitive(true);
     Ok(Some(value))
 }

@@ -78,7 +78,8 @@ impl Error {
     }
 
     pub(super) fn circuit_open(cause: &str) -> Self {
-        let message = format!("not sent, as the last calls failed: {cause}");
+        let message =
+            format!("the request was not sent, because the last requests failed: {cause}");
         Self::new(ErrorKind::Unavailable, message).with_reason(CIRCUIT_OPEN)
     }
 

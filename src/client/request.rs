@@ -46,7 +46,9 @@ impl Items {
     pub(super) fn validate_receipts(&self, field: &str, receipts: &[String]) -> Result<(), Error> {
         let (given, wanted) = (receipts.len(), self.hashes.len());
         if given != wanted {
-            let message = format!("{field} has {given} elements; it needs one an item, {wanted}");
+            let message = format!(
+                "{field} has {given} elements; it needs one for each of the {wanted} items"
+            );
             return Err(Error::invalid("RECEIPT_COUNT_MISMATCH", message));
         }
         let mut receipts = receipts.iter().enumerate();

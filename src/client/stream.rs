@@ -67,7 +67,9 @@ impl ReserveStream {
             return Err(failure.copy());
         }
         if self.unreceived.len() == MAX_UNRECEIVED {
-            let message = format!("{MAX_UNRECEIVED} requests are unreceived; call receive first");
+            let message = format!(
+                "{MAX_UNRECEIVED} answers have not been read; call receive before sending more"
+            );
             return Err(Error::invalid("STREAM_FULL", message));
         }
         let call =

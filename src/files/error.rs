@@ -34,7 +34,7 @@ pub enum RowError {
     AboveHeader,
     #[error(
         "another header has the columns in another order, so the rest of the input is not \
-         examined; read each export on its own"
+         checked; read each export on its own"
     )]
     OtherHeader,
     #[error("JSON starts here, below other text; remove that text, or pass --format lines")]
@@ -49,7 +49,7 @@ pub enum RowError {
     #[error("both {first} and {second} could be the {}; choose with {}", .role.noun(), .role.flag())]
     TwoColumns { role: ColumnRole, first: Excerpt, second: Excerpt },
     #[error(
-        "the header has {expected} cells and the row has {found}; a cell that holds the \
+        "the header has {expected} cells and the row has {found}; a cell that contains the \
          delimiter or a line break needs quotes"
     )]
     Width { found: usize, expected: usize },
@@ -59,7 +59,7 @@ pub enum RowError {
     )]
     Quote,
     #[error(
-        "a quote could be text, or open a cell of several lines; pass --quoting none or \
+        "a quote could be plain text or the start of a cell that spans several lines; pass --quoting none or \
          --quoting double"
     )]
     QuoteOrText,
@@ -75,12 +75,12 @@ pub enum RowError {
     Nested(ColumnRole),
     #[error("the input ends before the JSON array does")]
     UnclosedArray,
-    #[error("more follows the JSON array, and is not examined")]
+    #[error("there is more input after the JSON array, and it is not checked")]
     AfterArray,
     #[error("the line is longer than {} MiB", MAX_RECORD_BYTES >> 20)]
     LineTooLong,
     #[error(
-        "the record does not end within {} MiB, so the rest of the input is not examined; look \
+        "the record does not end within {} MiB, so the rest of the input is not checked; look \
          for an unclosed quote or bracket",
         MAX_RECORD_BYTES >> 20
     )]
@@ -107,7 +107,7 @@ pub enum RowError {
 pub enum ReadError {
     #[error("{0}")]
     Io(#[from] io::Error),
-    #[error("this is {0}")]
+    #[error("the input is {0}")]
     NotText(&'static str),
     #[error("line {line}: {error}")]
     Header { line: usize, error: RowError },

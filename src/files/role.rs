@@ -41,8 +41,8 @@ impl ColumnRole {
     pub(super) fn hint(self) -> String {
         let otherwise = match self {
             Self::Text => " or --hash-column, or pass --format lines to take whole lines",
-            Self::User => ", or give all rows one with --user",
-            Self::Time => ", or give all rows one with --time",
+            Self::User => ", or give every row the same user with --user",
+            Self::Time => ", or give every row the same time with --time",
             Self::Hash | Self::Receipt => "",
         };
         format!("name its column with {}{otherwise}", self.flag())

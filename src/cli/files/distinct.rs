@@ -14,14 +14,14 @@ use crate::cli::remote::{Exit, Failure};
 use crate::client::trim;
 use crate::files::{InputRecord, TextOrHash};
 
-/// Copy the first record of each trimmed text, with no server
+/// Copy the first record of each trimmed text, without a server
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   printf 'likes tea\\nlikes tea \\nhas a cat\\n' | dedup-oracle distinct
   dedup-oracle distinct --text-column body hits.jsonl > unique.jsonl
 
-Prints unique/total on standard error. A bad row is reported and copied, and the exit code is 2.")]
+Prints the unique and total counts on standard error. A bad row is reported and copied, and the exit code is 2.")]
 pub struct Args {
     /// CSV, TSV, JSON Lines, a JSON array or plain lines; - is standard input
     #[arg(default_value = STANDARD_INPUT)]

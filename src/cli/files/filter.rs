@@ -63,7 +63,7 @@ pub struct Args {
 fn parse_lease(text: &str) -> Result<Duration, String> {
     let lease = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let is_valid = (Duration::from_secs(1)..=MAX_LEASE).contains(&lease);
-    if is_valid { Ok(lease) } else { Err("expected 1s to 24h".into()) }
+    if is_valid { Ok(lease) } else { Err("expected a duration from 1s to 24h".into()) }
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {

@@ -43,7 +43,7 @@ pub struct Args {
     #[command(flatten)]
     user: UserArgs,
 
-    /// When the records were written, whatever time they name
+    /// Treat every record as written at this time, ignoring any time column
     #[arg(long)]
     time: Option<String>,
 
@@ -62,11 +62,11 @@ pub struct Args {
     #[arg(long, value_name = "NAME", help_heading = HEADING)]
     receipt_column: Option<String>,
 
-    /// Leave no receipts, which take memory on the server
+    /// Import no receipts, to save memory on the server
     #[arg(long, conflicts_with = "receipt_column", help_heading = HEADING)]
     no_receipts: bool,
 
-    /// The zone of times that name none: UTC, +08:00, Europe/Berlin or local
+    /// The time zone for times that have none: UTC, +08:00, Europe/Berlin or local
     #[arg(long, value_name = "ZONE", value_parser = parse_zone, help_heading = HEADING)]
     #[arg(allow_hyphen_values = true)]
     timezone: Option<TimeZone>,

@@ -16,7 +16,7 @@ pub const STANDARD_INPUT: &str = "-";
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct InputArgs {
-    /// What kind of input this is [default: from the file's name and content]
+    /// The format of the input [default: from the file's name and content]
     #[arg(long, help_heading = HEADING)]
     format: Option<Format>,
 
@@ -33,15 +33,15 @@ pub struct InputArgs {
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = HEADING)]
     header: Option<Vec<String>>,
 
-    /// What separates a table's cells: one character, or "tab" [default: as in the header]
+    /// The character that separates a table's cells, or "tab" [default: detected from the header]
     #[arg(long, value_name = "CHAR", value_parser = parse_delimiter, help_heading = HEADING)]
     delimiter: Option<u8>,
 
-    /// How a table's cell holds a delimiter or a line break [default: double]
+    /// How a table's cells escape a delimiter or a line break [default: double]
     #[arg(long, help_heading = HEADING)]
     quoting: Option<Quoting>,
 
-    /// As in windows-1252 or gbk [default: UTF-8 or UTF-16]
+    /// The input's character encoding, such as windows-1252 or gbk [default: UTF-8 or UTF-16]
     #[arg(long, value_name = "NAME", value_parser = parse_encoding, help_heading = HEADING)]
     encoding: Option<&'static Encoding>,
 }
@@ -101,6 +101,8 @@ fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
         &[byte] if !b"\"\\\r\n".contains(&byte) => Ok(byte),
-        _ => Err("expected tab, or one ASCII character that is no quote, backslash or line break"),
+        _ => Err(
+            "expected tab, or one ASCII character other than a quote, a backslash or a line break",
+        ),
     }
 }

@@ -83,7 +83,10 @@ impl BadRows {
     pub fn end_run(&mut self) {
         if let Some(ErrorRun { len, unprinted: Some((first, last)), .. }) = self.run.take() {
             let rows = pluralize(len - MAX_LINES_OF_A_RUN, "more row");
-            print(&format!("error: {}: lines {first} to {last}: {rows} like that", self.name));
+            print(&format!(
+                "error: {}: lines {first} to {last}: {rows} with the same kind of error",
+                self.name
+            ));
         }
     }
 }

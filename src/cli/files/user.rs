@@ -6,7 +6,7 @@ use crate::files::{ColumnRole, Columns, Requirement, RowError};
 #[derive(Clone, clap::Args)]
 #[group(skip)]
 pub struct UserArgs {
-    /// Whose records these are, whatever user they name
+    /// Treat every record as this user's, ignoring any user column
     #[arg(long, short, value_parser = |user: &str| valid(user.to_owned()))]
     user: Option<String>,
 

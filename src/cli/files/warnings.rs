@@ -35,7 +35,7 @@ impl InputWarnings {
             && let Some(user) = &record.user
             && self.first_user.get_or_insert_with(|| user.clone()) != user
         {
-            let message = "the records name several users, and all are taken as one; leave out \
+            let message = "the records name several users, but all are treated as one user's; leave out \
                         --user to keep them apart";
             warn_once(&mut self.check_users, message);
         }

@@ -14,11 +14,11 @@ pub struct Args {
     #[command(flatten)]
     items: ItemArgs,
 
-    /// The id that reserve printed
+    /// The reservation id that `reserve` printed
     #[arg(long, value_name = "ID")]
     reservation_id: String,
 
-    /// What to tell later duplicates, such as the row's id. Give none, or one for each item
+    /// A value that later duplicates are given, such as the stored row's id. Give none, or one for each item
     #[arg(long = "receipt", value_name = "RECEIPT")]
     receipts: Vec<String>,
 

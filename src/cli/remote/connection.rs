@@ -9,32 +9,32 @@ use crate::client::{Client, ClientBuilder, Error, Namespaces};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct ClientArgs {
-    /// host:port, or https://host:port for TLS [default: 127.0.0.1:50051]
+    /// The server's address: host:port, or https://host:port for TLS [default: 127.0.0.1:50051]
     #[arg(long, value_name = "ADDRESS", help_heading = HEADING)]
     #[arg(env = "DEDUP_ORACLE_SERVER", hide_env_values = true)]
     server: Option<String>,
 
-    /// The bearer token. Prefer the variable: other users can see flags
+    /// The bearer token. Prefer the environment variable, since other users of this machine can see flags
     #[arg(long, help_heading = HEADING, allow_hyphen_values = true)]
     #[arg(env = "DEDUP_ORACLE_TOKEN", hide_env_values = true)]
     token: Option<String>,
 
-    /// The authorities to trust in place of the system's, as PEM. Implies TLS
+    /// A PEM file of the certificate authorities to trust in place of the system's. Turns TLS on
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     #[arg(env = "DEDUP_ORACLE_CA_CERT", hide_env_values = true)]
     ca_cert: Option<OsString>,
 
-    /// This client's certificate, as PEM. Implies TLS
+    /// A PEM file of this client's certificate. Turns TLS on
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     #[arg(env = "DEDUP_ORACLE_CLIENT_CERT", hide_env_values = true)]
     client_cert: Option<OsString>,
 
-    /// That certificate's private key, as PEM
+    /// A PEM file of the client certificate's private key
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     #[arg(env = "DEDUP_ORACLE_CLIENT_KEY", hide_env_values = true)]
     client_key: Option<OsString>,
 
-    /// Keeps destinations and purposes apart
+    /// The namespace to work in. Items in different namespaces are never duplicates of each other
     #[arg(long, help_heading = HEADING)]
     namespace: Option<String>,
 

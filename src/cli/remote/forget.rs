@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["values", "hashes", "if_receipts"])]
     all: bool,
 
-    /// With --all: in every namespace
+    /// With --all, forget the user's items in every namespace
     #[arg(long, conflicts_with_all = ["values", "namespace"])]
     all_namespaces: bool,
 

@@ -13,7 +13,7 @@ const SHOWN_CHARACTERS: usize = 64;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct ItemArgs {
-    /// Whose items these are
+    /// The user that the items belong to
     #[arg(long, short)]
     pub user: String,
 

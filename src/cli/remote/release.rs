@@ -13,7 +13,7 @@ pub struct Args {
     #[command(flatten)]
     items: ItemArgs,
 
-    /// The id that reserve printed
+    /// The reservation id that `reserve` printed
     #[arg(long, value_name = "ID")]
     reservation_id: String,
 

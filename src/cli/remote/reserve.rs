@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     lease: Option<Duration>,
 
-    /// Retry or renew this reservation [default: a random id]
+    /// The id of an earlier reservation to retry or renew [default: a random id]
     #[arg(long, value_name = "ID")]
     reservation_id: Option<String>,
 

@@ -14,7 +14,7 @@ Examples:
   dedup-oracle stats --user alice --json
 
 Without --namespace it looks at every namespace, or at the default one if the token is not an \
-admin's. Only an admin is shown users. Verdicts and users are those of the process that answers.")]
+admin's. Only an admin is shown users. The verdict counts and the users come from the one server process that answers.")]
 pub struct Args {
     /// Look at one user instead of all
     #[arg(long, short, value_parser = NonEmptyStringValueParser::new())]
