@@ -28,6 +28,11 @@ impl CircuitBreaker {
         }
     }
 
+    /// The cause of the last outage, if it is open.
+    pub fn open_cause(&self) -> Option<&str> {
+        self.open_until.map(|_| self.last_cause.as_str())
+    }
+
     /// Any answer shows that the server is up, a refusal too.
     pub fn record_answer(&mut self) {
         *self = Self::default();

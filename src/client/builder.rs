@@ -14,7 +14,7 @@ use tonic::{
     transport::{Certificate, ClientTlsConfig, Endpoint, Identity},
 };
 
-use super::{Client, Error, ErrorKind, connection::Connection};
+use super::{Client, Error, ErrorKind, connection::Connection, request::validate_window};
 use crate::settings_file;
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
@@ -88,12 +88,13 @@ impl ClientBuilder {
         Self { namespace: namespace.into(), ..self }
     }
 
-    /// Shortens the server's window.
+    /// Shortens the server's window. It must be at least 1 s.
     pub fn window(self, window: Duration) -> Self {
         Self { window: Some(window), ..self }
     }
 
-    /// The time allowed for one request, its retries included. Default: 1 s.
+    /// The time allowed for one request, its retries included, from when it is first sent.
+    /// Default: 1 s.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
@@ -111,6 +112,7 @@ impl ClientBuilder {
                 format!("the timeout is {timeout:?}; it must be above 0 and at most 24 h");
             return Err(config_error(message));
         }
+        self.window.map_or(Ok(()), validate_window).map_err(Error::into_config)?;
         let address = text_or_variable(self.address, "DEDUP_ORACLE_SERVER")?
             .unwrap_or_else(|| DEFAULT_ADDRESS.to_owned());
         let token = text_or_variable(self.token, "DEDUP_ORACLE_TOKEN")?;
@@ -123,6 +125,7 @@ impl ClientBuilder {
         let authorization = authorization(token.as_deref().unwrap_or_default())?;
         Ok(Client {
             connection: Arc::new(Connection::new(address, endpoint, authorization, timeout)),
+            queues: Arc::default(),
             reporter: Arc::default(),
             namespace: self.namespace,
             window: self.window,

@@ -1,4 +1,6 @@
-//! The unary calls that judge nothing.
+//! The unary calls that give no verdicts.
+
+use std::time::Duration;
 
 use tonic_health::pb::{
     HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
@@ -6,9 +8,12 @@ use tonic_health::pb::{
 
 use super::{
     Client, CommitOutcome, Error, ImportCounts, Items, Namespaces, Probe, Record, Stats,
-    connection::{BreakerPolicy, Stub},
+    batch::{Call, Reply},
+    connection::Stub,
+    queue::Priority,
+    request::validate_lease,
     split::{Split, part_ranges, pick},
-    wire,
+    wire::{self, WireItems},
 };
 use crate::{domain::limits::MAX_ITEMS, proto};
 
@@ -24,22 +29,22 @@ impl Client {
         if !receipts.is_empty() {
             items.validate_receipts("receipts", receipts)?;
         }
-        in_parts(items, receipts, |hashes, receipts| async move {
-            let message = proto::CommitRequest {
+        in_parts(items, receipts, |WireItems { hashes, digests }, receipts| async move {
+            let call = Call::Commit(proto::CommitRequest {
                 user: user.to_owned(),
                 hashes,
                 texts: Vec::new(),
-                digests: Vec::new(),
+                digests,
                 namespace: self.namespace.clone(),
                 reservation_id: reservation_id.to_owned(),
                 receipts,
-            };
-            let call = self.connection.call(
-                BreakerPolicy::Bypass,
-                message,
-                |channel, request| async move { Stub::new(channel).commit(request).await },
-            );
-            Ok(call.await?.outcomes.into_iter().map(wire::commit_outcome).collect())
+            });
+            match self.queue().call(Priority::High, call).await? {
+                Reply::Commit(it) => {
+                    Ok(it.outcomes.into_iter().map(wire::commit_outcome).collect())
+                }
+                _ => Err(Error::wrong_reply_kind()),
+            }
         })
         .await
     }
@@ -51,28 +56,54 @@ impl Client {
         items: &Items,
         reservation_id: &str,
     ) -> Result<Vec<bool>, Error> {
-        in_parts(items, &[], |hashes, _| async move {
-            let message = proto::ReleaseRequest {
+        in_parts(items, &[], |WireItems { hashes, digests }, _| async move {
+            let call = Call::Release(proto::ReleaseRequest {
                 user: user.to_owned(),
                 hashes,
                 texts: Vec::new(),
-                digests: Vec::new(),
+                digests,
                 namespace: self.namespace.clone(),
                 reservation_id: reservation_id.to_owned(),
-            };
-            let call = self.connection.call(
-                BreakerPolicy::Bypass,
-                message,
-                |channel, request| async move { Stub::new(channel).release(request).await },
-            );
-            Ok(call.await?.released)
+            });
+            match self.queue().call(Priority::High, call).await? {
+                Reply::Release(it) => Ok(it.released),
+                _ => Err(Error::wrong_reply_kind()),
+            }
+        })
+        .await
+    }
+
+    /// Extends this reservation's holds to last `lease` from now, and says of each item whether it
+    /// is still held. It never claims an item, so it cannot undo a [`forget`](Self::forget).
+    pub async fn renew(
+        &self,
+        user: &str,
+        items: &Items,
+        reservation_id: &str,
+        lease: Duration,
+    ) -> Result<Vec<bool>, Error> {
+        validate_lease(lease)?;
+        in_parts(items, &[], |WireItems { hashes, digests }, _| async move {
+            let call = Call::Renew(proto::RenewRequest {
+                user: user.to_owned(),
+                hashes,
+                texts: Vec::new(),
+                digests,
+                namespace: self.namespace.clone(),
+                reservation_id: reservation_id.to_owned(),
+                lease: Some(wire::duration(lease)),
+            });
+            match self.queue().call(Priority::High, call).await? {
+                Reply::Renew(it) => Ok(it.renewed),
+                _ => Err(Error::wrong_reply_kind()),
+            }
         })
         .await
     }
 
     /// Reports that the stored items are gone. Says of each whether an entry was removed.
     pub async fn forget(&self, user: &str, items: &Items) -> Result<Vec<bool>, Error> {
-        self.remove(user, items, &[]).await
+        self.forget_with(Priority::Normal, user, items, &[]).await
     }
 
     /// [`forget`](Self::forget), for each item only if its record has this non-empty receipt.
@@ -83,7 +114,7 @@ impl Client {
         receipts: &[String],
     ) -> Result<Vec<bool>, Error> {
         items.validate_receipts("if_receipts", receipts)?;
-        self.remove(user, items, receipts).await
+        self.forget_with(Priority::Normal, user, items, receipts).await
     }
 
     /// Removes all of a user's entries, and counts them. Repeat it until it succeeds.
@@ -93,10 +124,9 @@ impl Client {
             namespace: self.namespace.clone(),
             all_namespaces: namespaces == Namespaces::All,
         };
-        let call =
-            self.connection.call(BreakerPolicy::Enforce, message, |channel, request| async move {
-                Stub::new(channel).forget_user(request).await
-            });
+        let call = self.connection.call(message, |channel, request| async move {
+            Stub::new(channel).forget_user(request).await
+        });
         Ok(call.await?.forgotten_count)
     }
 
@@ -115,11 +145,9 @@ impl Client {
                 namespace: self.namespace.clone(),
                 records: records[part].iter().map(wire::record).collect(),
             };
-            let call = self.connection.call(
-                BreakerPolicy::Enforce,
-                message,
-                |channel, request| async move { Stub::new(channel).import_records(request).await },
-            );
+            let call = self.connection.call(message, |channel, request| async move {
+                Stub::new(channel).import_records(request).await
+            });
             let reply = call.await?;
             counts.imported = counts.imported.saturating_add(reply.imported_count);
             counts.skipped = counts.skipped.saturating_add(reply.skipped_count);
@@ -138,10 +166,9 @@ impl Client {
             namespace: self.namespace.clone(),
             all_namespaces: namespaces == Namespaces::All,
         };
-        let call =
-            self.connection.call(BreakerPolicy::Enforce, message, |channel, request| async move {
-                Stub::new(channel).get_stats(request).await
-            });
+        let call = self.connection.call(message, |channel, request| async move {
+            Stub::new(channel).get_stats(request).await
+        });
         call.await.map(wire::stats)
     }
 
@@ -152,44 +179,42 @@ impl Client {
             Probe::Liveness => "liveness",
         };
         let message = HealthCheckRequest { service: service.to_owned() };
-        let call =
-            self.connection.call(BreakerPolicy::Bypass, message, |channel, request| async move {
-                HealthClient::new(channel).check(request).await
-            });
+        let call = self.connection.call_without_breaker(message, |channel, request| async move {
+            HealthClient::new(channel).check(request).await
+        });
         Ok(call.await?.status() == ServingStatus::Serving)
     }
 
-    async fn remove(
+    pub(super) async fn forget_with(
         &self,
+        priority: Priority,
         user: &str,
         items: &Items,
         if_receipts: &[String],
     ) -> Result<Vec<bool>, Error> {
-        in_parts(items, if_receipts, |hashes, if_receipts| async move {
-            let message = proto::ForgetRequest {
+        in_parts(items, if_receipts, |WireItems { hashes, digests }, if_receipts| async move {
+            let call = Call::Forget(proto::ForgetRequest {
                 user: user.to_owned(),
                 hashes,
                 texts: Vec::new(),
-                digests: Vec::new(),
+                digests,
                 namespace: self.namespace.clone(),
                 if_receipts,
-            };
-            let call = self.connection.call(
-                BreakerPolicy::Enforce,
-                message,
-                |channel, request| async move { Stub::new(channel).forget(request).await },
-            );
-            Ok(call.await?.forgotten)
+            });
+            match self.queue().call(priority, call).await? {
+                Reply::Forget(it) => Ok(it.forgotten),
+                _ => Err(Error::wrong_reply_kind()),
+            }
         })
         .await
     }
 }
 
-/// Sends hashes and their receipts a part at a time, and gives one answer for each item.
+/// Sends items and their receipts a part at a time, and gives one answer for each item.
 async fn in_parts<T: Clone, F>(
     items: &Items,
     receipts: &[String],
-    send: impl Fn(Vec<String>, Vec<String>) -> F,
+    send: impl Fn(WireItems, Vec<String>) -> F,
 ) -> Result<Vec<T>, Error>
 where
     F: Future<Output = Result<Vec<T>, Error>>,
@@ -198,7 +223,7 @@ where
     let split = Split::new(&items.hashes, receipts, MAX_ITEMS);
     let mut answers = Vec::new();
     for part in split.parts() {
-        let reply = send(pick(&items.hashes, part), pick(receipts, part)).await?;
+        let reply = send(WireItems::new(&items.hashes, part), pick(receipts, part)).await?;
         answers.extend(wire::one_per_item(reply, part.len())?);
     }
     Ok(split.reorder(&answers).flatten().collect())

@@ -4,7 +4,7 @@ use std::{error::Error as StdError, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::error::BoxError;
+use super::{error::BoxError, hash::ItemHash};
 
 /// An item to write now.
 ///
@@ -94,24 +94,45 @@ impl<E: Into<Box<dyn StdError + Send + Sync>>> From<E> for WriteError {
 
 /// What one write has said of its items, a slot for each.
 #[derive(Debug)]
-pub(super) struct WriteResults(Mutex<Vec<Option<Outcome>>>);
+pub(super) struct WriteResults {
+    slots: Mutex<Vec<Option<Outcome>>>,
+    /// Entries that the write reserved by itself, with their receipts.
+    extra_entries: Mutex<Vec<(ItemHash, String)>>,
+}
 
 impl WriteResults {
     pub fn new(size: usize) -> Self {
-        Self(Mutex::new(vec![None; size]))
+        Self { slots: Mutex::new(vec![None; size]), extra_entries: Mutex::default() }
     }
 
     pub fn get(&self, slot: usize) -> Option<Outcome> {
-        self.0.lock()[slot].clone()
+        self.slots.lock()[slot].clone()
+    }
+
+    pub fn status(&self, slot: usize) -> Option<Status> {
+        self.slots.lock()[slot].as_ref().map(|outcome| outcome.status)
+    }
+
+    pub fn receipt(&self, slot: usize) -> String {
+        self.get(slot).map(|outcome| outcome.receipt).unwrap_or_default()
+    }
+
+    pub fn extra_entries(&self) -> Vec<(ItemHash, String)> {
+        self.extra_entries.lock().clone()
+    }
+
+    /// Has these go in the same `Commit` as the next item that is written.
+    pub fn set_extra_entries(&self, entries: Vec<(ItemHash, String)>) {
+        *self.extra_entries.lock() = entries;
     }
 
     pub fn settle_rest(&self, status: Status) {
-        for slot in self.0.lock().iter_mut() {
+        for slot in self.slots.lock().iter_mut() {
             slot.get_or_insert_with(|| Outcome::new(status, ""));
         }
     }
 
     fn settle(&self, slot: usize, outcome: Outcome) {
-        self.0.lock()[slot].get_or_insert(outcome);
+        self.slots.lock()[slot].get_or_insert(outcome);
     }
 }

@@ -5,9 +5,14 @@ use std::{error::Error as StdError, fmt};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
+use crate::proto::StreamError;
+
 pub(super) type BoxError = Box<dyn StdError + Send + Sync>;
 
 const CIRCUIT_OPEN: &str = "CIRCUIT_OPEN";
+const SERVER_TOO_OLD: &str = "SERVER_TOO_OLD";
+/// How tonic's messages start for the lost connections that it reports with no source.
+const LOST_CONNECTION: [&str; 2] = ["Service was not ready", "protocol error: missing grpc-status"];
 
 /// Why a call failed.
 #[derive(Debug)]
@@ -16,13 +21,15 @@ pub struct Error {
     message: String,
     reason: Option<String>,
     source: Option<BoxError>,
+    /// Whatever this error says, an earlier attempt may have taken effect.
+    was_retried: bool,
 }
 
 /// The kinds of [`Error`] that a caller may want to tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The client's address, token, TLS files or timeout cannot be used.
+    /// The client's address, token, TLS files, window or timeout cannot be used.
     Config,
     /// The request is bad.
     InvalidArgument,
@@ -48,7 +55,8 @@ pub enum ErrorKind {
     PayloadMismatch,
     /// The idempotent operation has run, and its result was too large to store.
     ResultTooLarge,
-    /// The idempotency key was recorded by something other than `idempotent`.
+    /// The idempotency key was recorded by something other than `idempotent`, or by an operation
+    /// in another language that returned no string.
     UnknownReceipt,
 }
 
@@ -69,7 +77,7 @@ impl Error {
     }
 
     pub(super) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), reason: None, source: None }
+        Self { kind, message: message.into(), reason: None, source: None, was_retried: false }
     }
 
     /// A request that the client refuses as the server would.
@@ -88,6 +96,15 @@ impl Error {
         Self::new(ErrorKind::Unexpected, message).with_reason("REPLY_MALFORMED")
     }
 
+    pub(super) fn wrong_reply_kind() -> Self {
+        Self::malformed_reply("a result is for another kind of call")
+    }
+
+    pub(super) fn server_too_old(sign: &str) -> Self {
+        let message = format!("upgrade the server, which is older than this client: {sign}");
+        Self::new(ErrorKind::Unexpected, message).with_reason(SERVER_TOO_OLD)
+    }
+
     pub(super) fn write_failed(source: BoxError) -> Self {
         Self { source: Some(source), ..Self::new(ErrorKind::WriteFailed, "the write failed") }
     }
@@ -97,20 +114,23 @@ impl Error {
         Self { source: Some(source), ..Self::new(ErrorKind::ExistsFailed, message) }
     }
 
-    pub(super) fn from_server(code: Code, message: &str, reason: &str) -> Self {
+    /// The error of one call in a `Batch` or on a stream.
+    pub(super) fn from_message(error: &StreamError) -> Self {
+        Self::from_server(Code::from_i32(error.code), &error.message, &error.reason)
+    }
+
+    fn from_server(code: Code, message: &str, reason: &str) -> Self {
+        let message = if message.is_empty() { code.description() } else { message };
         let kind = match code {
             Code::InvalidArgument => ErrorKind::InvalidArgument,
             Code::Unauthenticated => ErrorKind::Unauthenticated,
             Code::PermissionDenied => ErrorKind::PermissionDenied,
             Code::ResourceExhausted => ErrorKind::ResourceExhausted,
             Code::DeadlineExceeded => ErrorKind::Timeout,
-            // A connection that breaks in mid-call shows up as any of these.
-            Code::Unavailable | Code::Unknown | Code::Cancelled | Code::Aborted => {
-                ErrorKind::Unavailable
-            }
+            Code::Unavailable => ErrorKind::Unavailable,
+            Code::Unimplemented => return Self::server_too_old(message),
             _ => ErrorKind::Unexpected,
         };
-        let message = if message.is_empty() { code.description() } else { message };
         Self::new(kind, message).with_reason(reason)
     }
 
@@ -122,6 +142,12 @@ impl Error {
                 return Self::timeout(address);
             }
             return Self::new(ErrorKind::Unavailable, format!("cannot reach {address}: {cause}"));
+        }
+        if status.code() == Code::Unknown
+            && LOST_CONNECTION.iter().any(|start| status.message().starts_with(start))
+        {
+            let message = format!("cannot reach {address}: {}", status.message());
+            return Self::new(ErrorKind::Unavailable, message);
         }
         let reason = status.get_details_error_info().map(|info| info.reason).unwrap_or_default();
         Self::from_server(status.code(), status.message(), &reason)
@@ -136,13 +162,26 @@ impl Error {
     }
 
     pub(super) fn may_have_applied(&self) -> bool {
-        let was_sent = self.reason() != Some(CIRCUIT_OPEN);
-        was_sent && (self.is_outage() || self.kind == ErrorKind::Unexpected)
+        let is_unsure = self.is_outage() || self.kind == ErrorKind::Unexpected;
+        self.was_retried
+            || (is_unsure && !matches!(self.reason(), Some(CIRCUIT_OPEN | SERVER_TOO_OLD)))
+    }
+
+    pub(super) fn after_retry(self, was_retried: bool) -> Self {
+        Self { was_retried, ..self }
+    }
+
+    pub(super) fn into_config(self) -> Self {
+        Self { kind: ErrorKind::Config, ..self }
     }
 
     /// All but the source, which only the caller's own failures have.
-    pub(super) fn copy(&self) -> Self {
-        Self { reason: self.reason.clone(), ..Self::new(self.kind, &self.message) }
+    pub(crate) fn copy(&self) -> Self {
+        Self {
+            reason: self.reason.clone(),
+            was_retried: self.was_retried,
+            ..Self::new(self.kind, &self.message)
+        }
     }
 
     fn with_reason(self, reason: &str) -> Self {

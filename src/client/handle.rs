@@ -2,14 +2,18 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use super::{connection::Connection, reporter::Reporter};
+use super::{
+    Error, connection::Connection, per_runtime::PerRuntime, queue::Queue, reporter::Reporter,
+    request::validate_window,
+};
 
 /// A handle on one oracle. It connects on first use, and its calls need a Tokio runtime.
 ///
-/// Clones share the connection, the circuit breaker and the fail-open counter.
+/// Clones share the connection, the queue of calls, the circuit breaker and the fail-open counter.
 #[derive(Clone)]
 pub struct Client {
     pub(super) connection: Arc<Connection>,
+    pub(super) queues: Arc<PerRuntime<Arc<Queue>>>,
     pub(super) reporter: Arc<Reporter>,
     pub(super) namespace: String,
     pub(super) window: Option<Duration>,
@@ -23,7 +27,7 @@ impl Client {
         Self { namespace: namespace.into(), ..self.clone() }
     }
 
-    /// A clone that shortens the server's window to this one.
+    /// A clone that shortens the server's window to this one. Its calls fail if that is under 1 s.
     #[must_use]
     pub fn with_window(&self, window: Duration) -> Self {
         Self { window: Some(window), ..self.clone() }
@@ -38,6 +42,14 @@ impl Client {
     /// How many calls went on in spite of a failure. Export it, and alert when it grows.
     pub fn fail_open_count(&self) -> u64 {
         self.reporter.fail_open_count()
+    }
+
+    pub(super) fn queue(&self) -> Arc<Queue> {
+        self.queues.get(|| Arc::new(Queue::new(self.connection.clone())))
+    }
+
+    pub(super) fn validate_window(&self) -> Result<(), Error> {
+        self.window.map_or(Ok(()), validate_window)
     }
 }
 

@@ -1,22 +1,24 @@
 //! Runs an operation once for a key.
 //!
 //! The clients of all languages store the same receipt: `v1:<SHA-256 of the payload>:r:<result>`,
-//! or `v1:<the same>:x:` if the result does not fit.
+//! or `v1:<the same>:x:` if the result does not fit, and is kept in parts or not at all. Those
+//! whose operation can return something other than a string store `v1:<the same>:n:` for it.
 
-use std::{slice, time::Duration};
+use std::{fmt, slice, time::Duration};
 
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 
-use super::{Client, Error, ErrorKind, Guard, Status, WriteError};
+use super::{
+    Claim, Client, Error, ErrorKind, Guard, Status, WriteError, result_parts::ResultParts,
+};
 use crate::domain::limits::MAX_RECEIPT_BYTES;
 
 /// An operation to run once, from [`Client::idempotent`].
-#[derive(Debug)]
 #[must_use = "it does nothing until it is run"]
 pub struct Idempotent {
     guard: Guard<'static, ()>,
-    key_is_empty: bool,
+    key: String,
     payload_digest: String,
 }
 
@@ -31,7 +33,7 @@ impl Client {
         let client = self.with_namespace(namespace).with_strict(true);
         Idempotent {
             guard: client.guard_by(user, slice::from_ref(&()), |()| key),
-            key_is_empty: key.is_empty(),
+            key: key.to_owned(),
             payload_digest: hex::encode(digest(&SHA256, payload.as_ref())),
         }
     }
@@ -63,15 +65,17 @@ impl Idempotent {
     /// Runs the operation, or gives the first run's result, waiting for it if need be.
     ///
     /// A repeat gets [`PayloadMismatch`](ErrorKind::PayloadMismatch) if its payload differs, and
-    /// [`ResultTooLarge`](ErrorKind::ResultTooLarge) if the first result had over 4,026 bytes. A
+    /// [`ResultTooLarge`](ErrorKind::ResultTooLarge) if the first result had over 256 KiB. A
     /// failure is not stored, and is handled as in [`Guard::run`].
     pub async fn run<F>(self, operation: impl FnOnce() -> F) -> Result<String, Error>
     where
         F: Future<Output = Result<String, WriteError>>,
     {
-        if self.key_is_empty {
+        if self.key.is_empty() {
             return Err(Error::invalid("TEXT_EMPTY", "the idempotency key is empty".into()));
         }
+        let main = self.guard.requests(&[0]).1.remove(0);
+        let parts = &ResultParts::new(self.guard.client.clone(), main, &self.key);
         let (mut operation, own_result) = (Some(operation), Mutex::new(String::new()));
         let (payload_digest, result_slot) = (&self.payload_digest, &own_result);
         let outcomes = self.guard.run(move |claims| {
@@ -80,7 +84,7 @@ impl Idempotent {
             async move {
                 if let (Some(started), Some(claim)) = (started, claims.into_iter().next()) {
                     let result = started.await?;
-                    claim.commit(encode(payload_digest, &result));
+                    store(claim, parts, payload_digest, &result).await;
                     *result_slot.lock() = result;
                 }
                 Ok(())
@@ -88,18 +92,41 @@ impl Idempotent {
         });
         let duplicate = outcomes.await?.pop().filter(|outcome| outcome.status == Status::Duplicate);
         match duplicate {
-            Some(duplicate) => decode(payload_digest, &duplicate.receipt),
+            Some(duplicate) => replay(parts, payload_digest, &duplicate.receipt).await,
             None => Ok(own_result.into_inner()),
         }
     }
 }
 
-fn encode(payload_digest: &str, result: &str) -> String {
-    let receipt = format!("v1:{payload_digest}:r:{result}");
-    if receipt.len() <= MAX_RECEIPT_BYTES { receipt } else { format!("v1:{payload_digest}:x:") }
+impl fmt::Debug for Idempotent {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Leaves out the key, which may be a memory's text.
+        formatter.debug_struct("Idempotent").field("guard", &self.guard).finish_non_exhaustive()
+    }
 }
 
-fn decode(payload_digest: &str, receipt: &str) -> Result<String, Error> {
+async fn store(claim: Claim<'_, ()>, parts: &ResultParts, payload_digest: &str, result: &str) {
+    let prefix = format!("v1:{payload_digest}:r:");
+    if prefix.len() + result.len() <= MAX_RECEIPT_BYTES {
+        return claim.commit(prefix + result);
+    }
+    let results = claim.results.clone();
+    // The operation has run, so the key is committed even if the caller is cancelled now.
+    let _commit = CommitOnDrop(Some((claim, format!("v1:{payload_digest}:x:"))));
+    results.set_extra_entries(parts.prepare(result).await);
+}
+
+struct CommitOnDrop<'a>(Option<(Claim<'a, ()>, String)>);
+
+impl Drop for CommitOnDrop<'_> {
+    fn drop(&mut self) {
+        if let Some((claim, receipt)) = self.0.take() {
+            claim.commit(receipt);
+        }
+    }
+}
+
+async fn replay(parts: &ResultParts, payload_digest: &str, receipt: &str) -> Result<String, Error> {
     let (kind, message) = match parse(receipt) {
         None => (
             ErrorKind::UnknownReceipt,
@@ -108,20 +135,36 @@ fn decode(payload_digest: &str, receipt: &str) -> Result<String, Error> {
         Some((stored_digest, _)) if stored_digest != payload_digest => {
             (ErrorKind::PayloadMismatch, "the key was first used with another payload")
         }
-        Some((_, None)) => (
-            ErrorKind::ResultTooLarge,
-            "the operation has already run, but its result did not fit a receipt",
-        ),
-        Some((_, Some(result))) => return Ok(result.to_owned()),
+        Some((_, StoredResult::Inline(result))) => return Ok(result.to_owned()),
+        Some((_, StoredResult::NotAString)) => {
+            (ErrorKind::UnknownReceipt, "the function has already run, but returned no string")
+        }
+        Some((_, StoredResult::Large)) => match parts.read(receipt).await? {
+            Some(result) => return Ok(result),
+            None => (
+                ErrorKind::ResultTooLarge,
+                "the operation has already run, but its result was too large to keep",
+            ),
+        },
     };
     Err(Error::new(kind, message))
 }
 
-/// The payload's digest, and the result if it was kept.
-fn parse(receipt: &str) -> Option<(&str, Option<&str>)> {
+enum StoredResult<'a> {
+    Inline(&'a str),
+    Large,
+    NotAString,
+}
+
+/// The payload's digest, and what the receipt says of the result.
+fn parse(receipt: &str) -> Option<(&str, StoredResult<'_>)> {
     let (digest, rest) = receipt.strip_prefix("v1:")?.split_once(':')?;
     let is_digest =
         digest.len() == 64 && digest.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-    let result = if rest == "x:" { None } else { Some(rest.strip_prefix("r:")?) };
+    let result = match rest {
+        "x:" => StoredResult::Large,
+        "n:" => StoredResult::NotAString,
+        _ => StoredResult::Inline(rest.strip_prefix("r:")?),
+    };
     is_digest.then_some((digest, result))
 }

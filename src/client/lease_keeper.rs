@@ -1,6 +1,7 @@
-//! Looks after the holds of one write: renews them, and commits or releases them once settled.
+//! Looks after one user's holds during a write: renews them, and commits or releases them once
+//! they are settled.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use tokio::{
     sync::oneshot,
@@ -9,23 +10,22 @@ use tokio::{
 };
 
 use super::{
-    Client, CommitOutcome, Error, Items, ReserveRequest, Status, Verdict, claim::WriteResults,
-    connection::BreakerPolicy, reporter::CallReporter,
+    Client, CommitOutcome, Error, Items, Status, claim::WriteResults, hash::ItemHash,
+    reporter::CallReporter,
 };
 use crate::domain::limits::MAX_RECEIPT_BYTES;
 
 /// How long a settled item waits for others to share its request.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
 
-/// Makes one request at a time, so a renewal cannot cross a release and hold the item again.
 pub(super) struct LeaseKeeper {
     pub client: Client,
     pub user: String,
     pub reservation_id: String,
     pub lease: Duration,
     pub renewed_at: Instant,
-    /// Hashes by their slot in the results. An item leaves once the server knows its fate.
-    pub held: BTreeMap<usize, String>,
+    /// Hashes with their slots in the results, by slot. An item leaves once the server knows its fate.
+    pub held: Vec<(usize, ItemHash)>,
     pub results: Arc<WriteResults>,
     pub reporter: CallReporter,
 }
@@ -33,14 +33,14 @@ pub(super) struct LeaseKeeper {
 /// Dropping it ends the renewals too, and what is settled by then still reaches the server.
 pub(super) struct LeaseKeeperHandle {
     stop: oneshot::Sender<()>,
-    task: JoinHandle<()>,
+    task: JoinHandle<Option<Error>>,
 }
 
 impl LeaseKeeperHandle {
-    /// Gives no error: the write's own result matters more.
-    pub async fn finish(self) {
+    /// The task ends once it has sent what is settled, and gives its failure to do so.
+    pub fn stop(self) -> JoinHandle<Option<Error>> {
         drop(self.stop);
-        let _ = self.task.await;
+        self.task
     }
 }
 
@@ -51,7 +51,7 @@ impl LeaseKeeper {
         LeaseKeeperHandle { stop, task: tokio::spawn(self.run(stopped)) }
     }
 
-    async fn run(mut self, mut stopped: oneshot::Receiver<()>) {
+    async fn run(mut self, mut stopped: oneshot::Receiver<()>) -> Option<Error> {
         let (mut renewal_tried_at, mut flush_failed) = (self.renewed_at, false);
         while timeout(FLUSH_INTERVAL.min(self.lease / 12), &mut stopped).await.is_err() {
             let now = Instant::now();
@@ -67,77 +67,74 @@ impl LeaseKeeper {
                 }
             }
         }
-        if let Err(failure) = self.flush().await {
-            self.reporter.fail_open("a write's items could not be committed or released", &failure);
-        }
+        let failure = self.flush().await.err()?;
+        self.reporter.fail_open("a write's items could not be committed or released", &failure);
+        Some(failure)
     }
 
     async fn renew(&mut self) -> Result<(), Error> {
         // A written item whose commit has not got through needs its hold for the next try.
-        let is_needed = |slot| self.results.get(slot).is_none_or(|it| it.status == Status::Written);
-        let needed: Vec<_> = self.held.keys().copied().filter(|&slot| is_needed(slot)).collect();
-        if needed.is_empty() {
+        let (slots, items) = self.held_where(|status| status != Some(Status::NotWritten));
+        if slots.is_empty() {
             return Ok(());
         }
-        // A renewal would hold a forgotten item again, and its commit would then undo the Forget.
-        let items = self.items(&needed);
-        let found =
-            self.client.look_up(&self.user, &items, false, BreakerPolicy::Bypass).await?.decisions;
-        let judged = |verdict| -> Vec<usize> {
-            let slots = needed.iter().zip(&found).filter(|(_, found)| found.verdict == verdict);
-            slots.map(|(&slot, _)| slot).collect()
-        };
-        let (absent, still_held) = (judged(Verdict::New), judged(Verdict::Pending));
-        self.stop_tracking(&absent);
-        self.warn_if_lapsed(absent.len());
-        if still_held.is_empty() {
-            return Ok(());
-        }
-        let request = ReserveRequest::new(&self.user, self.items(&still_held))
-            .reservation_id(&self.reservation_id)
-            .lease(self.lease);
-        self.client.reserve_parts(&request, BreakerPolicy::Bypass).await.failure.map_or(Ok(()), Err)
+        let renewed =
+            self.client.renew(&self.user, &items, &self.reservation_id, self.lease).await?;
+        let gone = slots.into_iter().zip(renewed).filter(|(_, renewed)| !renewed);
+        let gone: Vec<_> = gone.map(|(slot, _)| slot).collect();
+        self.stop_tracking(&gone);
+        self.warn_if_lapsed(gone.len());
+        Ok(())
     }
 
     async fn flush(&mut self) -> Result<(), Error> {
-        let (written, receipts) = self.settled_as(Status::Written);
-        if !written.is_empty() {
-            let receipts: Vec<_> =
-                receipts.into_iter().map(|it| self.receipt_within_limit(it)).collect();
-            let items = self.items(&written);
-            let outcomes =
-                self.client.commit(&self.user, &items, &self.reservation_id, &receipts).await?;
-            self.stop_tracking(&written);
-            let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
-            self.warn_if_lapsed(count(CommitOutcome::Expired));
-            let lost = count(CommitOutcome::Lost);
-            if lost > 0 {
-                let detail = format!("another writer took {lost} items, and may store them too");
-                self.client.reporter.warn("lease lost", &detail);
-            }
+        let committed = self.commit_written().await;
+        let (slots, items) = self.held_where(|status| status == Some(Status::NotWritten));
+        if !slots.is_empty() {
+            self.client.release(&self.user, &items, &self.reservation_id).await?;
+            self.stop_tracking(&slots);
         }
-        let (unwritten, _) = self.settled_as(Status::NotWritten);
-        if !unwritten.is_empty() {
-            self.client.release(&self.user, &self.items(&unwritten), &self.reservation_id).await?;
-            self.stop_tracking(&unwritten);
+        committed
+    }
+
+    async fn commit_written(&mut self) -> Result<(), Error> {
+        let (slots, mut items) = self.held_where(|status| status == Some(Status::Written));
+        if slots.is_empty() {
+            return Ok(());
+        }
+        let receipt = |&slot: &usize| self.receipt_within_limit(self.results.receipt(slot));
+        let mut receipts: Vec<_> = slots.iter().map(receipt).collect();
+        for (hash, receipt) in self.results.extra_entries() {
+            items.hashes.push(hash);
+            receipts.push(receipt);
+        }
+        if receipts.iter().all(String::is_empty) {
+            receipts.clear();
+        }
+        let outcomes =
+            self.client.commit(&self.user, &items, &self.reservation_id, &receipts).await?;
+        self.stop_tracking(&slots);
+        let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
+        self.warn_if_lapsed(count(CommitOutcome::Expired));
+        let lost = count(CommitOutcome::Lost);
+        if lost > 0 {
+            let detail = format!("another writer took {lost} items, and may store them too");
+            self.client.reporter.warn("lease lost", &detail);
         }
         Ok(())
     }
 
-    /// The held slots that have this status, and their receipts.
-    fn settled_as(&self, status: Status) -> (Vec<usize>, Vec<String>) {
-        let settled = self.held.keys().filter_map(|&slot| Some((slot, self.results.get(slot)?)));
-        settled.filter(|(_, it)| it.status == status).map(|(slot, it)| (slot, it.receipt)).unzip()
+    /// The held items whose status passes the test, and their slots.
+    fn held_where(&self, test: impl Fn(Option<Status>) -> bool) -> (Vec<usize>, Items) {
+        let held = self.held.iter().filter(|(slot, _)| test(self.results.status(*slot)));
+        let (slots, hashes) = held.cloned().unzip();
+        (slots, Items::new(hashes))
     }
 
-    fn items(&self, slots: &[usize]) -> Items {
-        Items::hashes(slots.iter().map(|slot| &self.held[slot]))
-    }
-
+    /// `slots` is in the order of `held`.
     fn stop_tracking(&mut self, slots: &[usize]) {
-        for slot in slots {
-            self.held.remove(slot);
-        }
+        let mut slots = slots.iter().peekable();
+        self.held.retain(|(slot, _)| slots.next_if_eq(&slot).is_none());
     }
 
     /// Items are also absent after a Forget and in off mode, which are no cause for alarm.

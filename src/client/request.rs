@@ -5,32 +5,36 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{Error, content_hash};
-use crate::domain::limits::MAX_RECEIPT_BYTES;
+use super::{Error, hash::ItemHash};
+use crate::domain::limits::{MAX_LEASE, MAX_RECEIPT_BYTES};
 
 /// The items that a call names. Only their hashes are sent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Items {
-    pub(super) hashes: Vec<String>,
+    pub(super) hashes: Vec<ItemHash>,
     first_empty_text: Option<usize>,
 }
 
 impl Items {
-    /// Texts or opaque keys, each standing for its [`content_hash`]. Calls refuse an empty one.
+    /// Texts or opaque keys, each standing for its [`content_hash`](super::content_hash).
+    /// Calls refuse an empty one.
     pub fn texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut items = Self::default();
         for (index, text) in texts.into_iter().enumerate() {
             if text.as_ref().is_empty() {
                 items.first_empty_text.get_or_insert(index);
             }
-            items.hashes.push(content_hash(text.as_ref()));
+            items.hashes.push(ItemHash::of_text(text.as_ref()));
         }
         items
     }
 
     /// Hex digests in either letter case: MD5, SHA-1 or SHA-256.
     pub fn hashes(hashes: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let hashes = hashes.into_iter().map(|hash| hash.as_ref().to_ascii_lowercase()).collect();
+        Self::new(hashes.into_iter().map(|hash| ItemHash::from_hex(hash.as_ref())).collect())
+    }
+
+    pub(super) fn new(hashes: Vec<ItemHash>) -> Self {
         Self { hashes, first_empty_text: None }
     }
 
@@ -40,7 +44,10 @@ impl Items {
             return Err(Error::invalid("TEXT_EMPTY", message));
         }
         let mut hashes = self.hashes.iter().enumerate();
-        hashes.try_for_each(|(index, hash)| validate_hash("hashes", index, hash))
+        hashes.try_for_each(|(index, hash)| match hash {
+            ItemHash::Sha1(_) => Ok(()),
+            ItemHash::Other(hex) => validate_hash("hashes", index, hex),
+        })
     }
 
     pub(super) fn validate_receipts(&self, field: &str, receipts: &[String]) -> Result<(), Error> {
@@ -94,6 +101,17 @@ impl ReserveRequest {
     pub fn id(&self) -> &str {
         &self.id
     }
+
+    /// The same request, for the items at these indexes.
+    pub(super) fn subset(&self, indexes: &[usize]) -> Self {
+        let items = Items::new(indexes.iter().map(|&it| self.items.hashes[it].clone()).collect());
+        Self { user: self.user.clone(), items, id: self.id.clone(), ..*self }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Error> {
+        self.lease.map_or(Ok(()), validate_lease)?;
+        self.items.validate()
+    }
 }
 
 /// An item that was written earlier, for [`import_records`](super::Client::import_records).
@@ -143,16 +161,32 @@ pub enum Probe {
 }
 
 pub(super) fn random_id() -> String {
-    random_hex::<16>()
+    hex::encode(random_bytes::<16>())
 }
 
-pub(super) fn random_hex<const BYTES: usize>() -> String {
+pub(super) fn random_bytes<const BYTES: usize>() -> [u8; BYTES] {
     let mut bytes = [0; BYTES];
     if getrandom::fill(&mut bytes).is_err() {
         // Two writers that shared an id would both write, so a weaker source risks only a duplicate.
         fastrand::fill(&mut bytes);
     }
-    hex::encode(bytes)
+    bytes
+}
+
+pub(super) fn validate_lease(lease: Duration) -> Result<(), Error> {
+    if !lease.is_zero() && lease <= MAX_LEASE {
+        return Ok(());
+    }
+    let message = format!("the lease is {lease:?}; it must be above 0 and at most 24 h");
+    Err(Error::invalid("LEASE_INVALID", message))
+}
+
+pub(super) fn validate_window(window: Duration) -> Result<(), Error> {
+    if window.as_secs() >= 1 {
+        return Ok(());
+    }
+    let message = format!("the window is {window:?}; it must be at least 1 s");
+    Err(Error::invalid("WINDOW_INVALID", message))
 }
 
 fn validate_hash(field: &str, index: usize, hash: &str) -> Result<(), Error> {

@@ -2,122 +2,89 @@
 
 use std::time::Duration;
 
-use tokio::runtime::Handle;
-
 use super::{
-    Client, Decision, Error, Items, Lookup, Reservation, ReserveRequest, Verdict,
-    connection::{BreakerPolicy, Stub},
-    reporter::CallReporter,
-    split::{Split, pick},
-    wire,
+    Client, Error, Items, Lookup, Reservation, ReserveRequest, Verdict,
+    batch::{Call, Reply},
+    queue::Priority,
+    split::Split,
+    undo::{Undo, UndoBy},
+    wire::{self, Answer, Answers, WireItems},
 };
 use crate::{
     domain::limits::{MAX_ITEMS, MAX_ITEMS_WITH_ORIGINALS},
     proto,
 };
 
-/// How far a batch got: the parts before a failure were answered, and those after it not sent.
-pub(super) struct PartialDecisions {
+/// How far a request got: the parts before a failure were answered, and those after it not sent.
+pub(super) struct PartialAnswers {
     /// One for each item.
-    pub decisions: Vec<Option<Decision>>,
+    pub answers: Vec<Option<Answer>>,
     pub failure: Option<Error>,
-    /// The items of a part that failed and may still have taken effect.
-    in_doubt: Vec<String>,
-    applied_window: Option<Duration>,
+    pub applied_window: Option<Duration>,
 }
 
-impl PartialDecisions {
-    fn granted(&self) -> impl Iterator<Item = &String> {
-        let granted = self.decisions.iter().flatten().filter(|item| item.verdict == Verdict::New);
-        granted.map(|decision| &decision.hash)
+impl PartialAnswers {
+    /// Whether the server has granted any item, or may have.
+    pub fn may_hold_items(&self) -> bool {
+        self.answers.iter().flatten().any(Answer::is_granted)
+            || self.failure.as_ref().is_some_and(Error::may_have_applied)
     }
 
-    fn finish(self) -> Result<Lookup, Error> {
-        let decisions = self.decisions.into_iter().flatten().collect();
-        self.failure.map_or(Ok(Lookup { decisions, applied_window: self.applied_window }), Err)
+    /// The indexes of the items whose answers pass the test.
+    pub fn indexes_where(&self, test: impl Fn(&Answer) -> bool) -> Vec<usize> {
+        let passes = |&index: &usize| self.answers[index].as_ref().is_some_and(&test);
+        (0..self.answers.len()).filter(passes).collect()
     }
-}
 
-struct UndoIfCancelled<'a> {
-    client: &'a Client,
-    request: Option<&'a ReserveRequest>,
-}
-
-impl Drop for UndoIfCancelled<'_> {
-    fn drop(&mut self) {
-        if let (Some(request), Ok(runtime)) = (self.request, Handle::try_current()) {
-            let (client, request) = (self.client.clone(), request.clone());
-            runtime
-                .spawn(async move { client.release_best_effort(&request, &request.items).await });
+    pub fn into_lookup(self, items: &Items) -> Result<Lookup, Error> {
+        if let Some(failure) = self.failure {
+            return Err(failure);
         }
+        let answers = self.answers.into_iter().flatten().zip(&items.hashes);
+        let decisions = answers.map(|(answer, hash)| answer.into_decision(hash)).collect();
+        Ok(Lookup { decisions, applied_window: self.applied_window })
     }
 }
 
 impl Client {
-    /// Judges each item, and claims the absent ones for the request's reservation.
+    /// Gives each item a verdict, and claims the absent ones for the request's reservation.
     ///
     /// After [`Unavailable`](super::ErrorKind::Unavailable) or
     /// [`Timeout`](super::ErrorKind::Timeout) the call may have taken effect: send the same request
     /// again, since a new one could be told that the items are duplicates. If a later part of a
     /// split one-step request fails, what the earlier parts were granted is released.
     pub async fn check_and_reserve(&self, request: &ReserveRequest) -> Result<Reservation, Error> {
-        request.items.validate()?;
-        let partial = self.reserve_parts(request, BreakerPolicy::Enforce).await;
+        self.validate_window()?;
+        request.validate()?;
+        let partial = self.reserve_parts(request).await;
         if partial.failure.is_some() && request.lease.is_none() {
-            self.release_best_effort(request, &Items::hashes(partial.granted())).await;
+            let granted = partial.indexes_where(|answer| answer.verdict == Verdict::New);
+            Undo::new(self, &[request.subset(&granted)], UndoBy::Release).run().await;
         }
-        let Lookup { decisions, applied_window } = partial.finish()?;
+        let Lookup { decisions, applied_window } = partial.into_lookup(&request.items)?;
         Ok(Reservation { id: request.id.clone(), decisions, applied_window })
     }
 
-    /// Judges each item, and changes nothing.
+    /// Gives each item a verdict, and changes nothing.
     pub async fn check(&self, user: &str, items: &Items) -> Result<Lookup, Error> {
-        self.look_up(user, items, false, BreakerPolicy::Enforce).await
+        self.look_up(user, items, false).await
     }
 
     /// [`check`](Self::check), with the time and receipt of each duplicate's original.
     pub async fn check_with_originals(&self, user: &str, items: &Items) -> Result<Lookup, Error> {
-        self.look_up(user, items, true, BreakerPolicy::Enforce).await
-    }
-
-    /// Reserves for `filter` and `guard`, failing only if strict. Items that the oracle did not
-    /// judge get `None`.
-    ///
-    /// A caller who gets an error or is cancelled writes nothing, and cannot retry under this id.
-    /// So whatever was or may have been granted is then released.
-    pub(super) async fn reserve_or_fail_open(
-        &self,
-        request: &ReserveRequest,
-        reporter: &CallReporter,
-    ) -> Result<Vec<Option<Decision>>, Error> {
-        let mut undo = UndoIfCancelled { client: self, request: Some(request) };
-        let mut partial = self.reserve_parts(request, BreakerPolicy::Enforce).await;
-        let result = match partial.failure.take() {
-            Some(failure) if self.strict => {
-                let claimed = Items::hashes(partial.granted().chain(&partial.in_doubt));
-                self.release_best_effort(request, &claimed).await;
-                Err(failure)
-            }
-            Some(failure) => {
-                reporter.fail_open("keeping items unchecked", &failure);
-                Ok(partial.decisions)
-            }
-            None => Ok(partial.decisions),
-        };
-        undo.request = None;
-        result
+        self.look_up(user, items, true).await
     }
 
     pub(super) fn reserve_message(
         &self,
         request: &ReserveRequest,
-        hashes: Vec<String>,
+        WireItems { hashes, digests }: WireItems,
     ) -> proto::CheckAndReserveRequest {
         proto::CheckAndReserveRequest {
             user: request.user.clone(),
             hashes,
             texts: Vec::new(),
-            digests: Vec::new(),
+            digests,
             namespace: self.namespace.clone(),
             window: self.window.map(wire::duration),
             lease: request.lease.map(wire::duration),
@@ -126,93 +93,76 @@ impl Client {
         }
     }
 
-    async fn release_best_effort(&self, request: &ReserveRequest, items: &Items) {
-        let count = items.hashes.len();
-        if count > 0
-            && let Err(failure) = self.release(&request.user, items, &request.id).await
-        {
-            let detail = format!("{count} items of a failed call may stay reserved: {failure}");
-            self.reporter.warn("release failed", &detail);
-        }
-    }
-
-    pub(super) async fn reserve_parts(
-        &self,
-        request: &ReserveRequest,
-        policy: BreakerPolicy,
-    ) -> PartialDecisions {
-        self.decide_in_parts(&request.items, request.include_originals, |hashes| async move {
-            let message = self.reserve_message(request, hashes.clone());
-            let call = self.connection.call(policy, message, |channel, request| async move {
-                Stub::new(channel).check_and_reserve(request).await
-            });
-            wire::reserved(hashes, call.await?)
+    pub(super) async fn reserve_parts(&self, request: &ReserveRequest) -> PartialAnswers {
+        self.ask_in_parts(&request.items, request.include_originals, |items, count| async move {
+            let call = Call::CheckAndReserve(self.reserve_message(request, items));
+            match self.queue().call(Priority::Normal, call).await? {
+                Reply::CheckAndReserve(reply) => wire::reserved(count, reply),
+                _ => Err(Error::wrong_reply_kind()),
+            }
         })
         .await
     }
 
-    pub(super) async fn look_up(
-        &self,
-        user: &str,
-        items: &Items,
-        originals: bool,
-        policy: BreakerPolicy,
-    ) -> Result<Lookup, Error> {
+    async fn look_up(&self, user: &str, items: &Items, originals: bool) -> Result<Lookup, Error> {
+        self.validate_window()?;
         items.validate()?;
-        let partial = self.decide_in_parts(items, originals, |hashes| async move {
-            let message = proto::CheckRequest {
+        let send = |WireItems { hashes, digests }, count| async move {
+            let call = Call::Check(proto::CheckRequest {
                 user: user.to_owned(),
-                hashes: hashes.clone(),
+                hashes,
                 texts: Vec::new(),
-                digests: Vec::new(),
+                digests,
                 namespace: self.namespace.clone(),
                 window: self.window.map(wire::duration),
                 include_originals: originals,
-            };
-            let call = self.connection.call(policy, message, |channel, request| async move {
-                Stub::new(channel).check(request).await
             });
-            wire::checked(hashes, call.await?)
-        });
-        partial.await.finish()
+            match self.queue().call(Priority::Normal, call).await? {
+                Reply::Check(reply) => wire::checked(count, reply),
+                _ => Err(Error::wrong_reply_kind()),
+            }
+        };
+        self.ask_in_parts(items, originals, send).await.into_lookup(items)
     }
 
-    async fn decide_in_parts<F>(
+    async fn ask_in_parts<F>(
         &self,
         items: &Items,
         include_originals: bool,
-        send: impl Fn(Vec<String>) -> F,
-    ) -> PartialDecisions
+        send: impl Fn(WireItems, usize) -> F,
+    ) -> PartialAnswers
     where
-        F: Future<Output = Result<Lookup, Error>>,
+        F: Future<Output = Result<Answers, Error>>,
     {
         let split = Split::new(&items.hashes, &[], max_items(include_originals));
-        let (mut answers, mut in_doubt) = (Vec::new(), Vec::new());
-        let (mut failure, mut applied_window) = (None, None);
+        let mut replies = Vec::new();
         for part in split.parts() {
-            match send(pick(&items.hashes, part)).await {
-                Ok(reply) => {
-                    answers.extend(reply.decisions);
-                    applied_window = reply.applied_window;
-                }
-                Err(error) => {
-                    if error.may_have_applied() {
-                        in_doubt = pick(&items.hashes, part);
-                    }
-                    failure = Some(error);
-                    break;
-                }
+            replies.push(send(WireItems::new(&items.hashes, part), part.len()).await);
+            if replies.last().is_some_and(Result::is_err) {
+                break;
             }
         }
+        self.join_parts(&split, replies)
+    }
+
+    /// Puts the replies to a request's parts in its own order, as far as the first failure.
+    pub(super) fn join_parts(
+        &self,
+        split: &Split,
+        replies: Vec<Result<Answers, Error>>,
+    ) -> PartialAnswers {
+        let (mut answers, mut applied_window) = (Vec::new(), None);
+        let joined = replies.into_iter().try_for_each(|reply| {
+            let reply = reply?;
+            answers.extend(reply.answers);
+            applied_window = reply.applied_window;
+            Ok(())
+        });
         if let Some(window) = applied_window {
             self.reporter.window_was_cut(window);
         }
-        PartialDecisions {
-            decisions: split.reorder(&answers).collect(),
-            failure,
-            in_doubt,
-            applied_window,
-        }
+        let answers = split.reorder(&answers).collect();
+        PartialAnswers { answers, failure: joined.err(), applied_window }
     }
 }
 

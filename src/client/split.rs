@@ -1,18 +1,18 @@
 //! Cuts a batch into requests that the server accepts, and puts the answers back in order.
 
-use std::{collections::HashMap, ops::Range};
+use std::{collections::HashMap, hash::Hash, ops::Range};
 
 use crate::domain::limits::MAX_REQUEST_BYTES;
 
 /// Well under the server's limit, so that a part also fits a short timeout.
-const MAX_PART_BYTES: usize = MAX_REQUEST_BYTES / 4;
+pub(super) const MAX_PART_BYTES: usize = MAX_REQUEST_BYTES / 4;
 /// The most that an item takes besides its receipt: a SHA-256 in hex, a time, tags and lengths.
 const ITEM_BYTES: usize = 100;
 
 /// Which indexes of a batch go in which request.
 ///
 /// A batch that fits goes as it is. Otherwise a hash's first two indexes travel together, and its
-/// later ones copy the second's answer. So the server judges every repeat, as its mode demands.
+/// later ones copy the second's answer. So the server decides on every repeat, as its mode demands.
 pub(super) struct Split {
     /// The indexes to send, part after part.
     sent: Vec<usize>,
@@ -24,7 +24,7 @@ pub(super) struct Split {
 
 impl Split {
     /// `receipts` is empty, or has one for each hash.
-    pub fn new(hashes: &[String], receipts: &[String], max_items: usize) -> Self {
+    pub fn new(hashes: &[impl Hash + Eq], receipts: &[String], max_items: usize) -> Self {
         let receipt_bytes = |index: usize| receipts.get(index).map_or(0, String::len);
         let indexes = 0..hashes.len();
         let parts = part_ranges(indexes.clone().map(|index| (1, receipt_bytes(index))), max_items);
@@ -89,12 +89,12 @@ pub(super) fn part_ranges(
 }
 
 /// For each index, the first index that has the same hash.
-pub(super) fn first_indexes(hashes: &[String]) -> Vec<usize> {
+pub(super) fn first_indexes(hashes: &[impl Hash + Eq]) -> Vec<usize> {
     let mut first = HashMap::with_capacity(hashes.len());
     hashes.iter().enumerate().map(|(index, hash)| *first.entry(hash).or_insert(index)).collect()
 }
 
-fn indexes_by_hash(hashes: &[String]) -> Vec<Vec<usize>> {
+fn indexes_by_hash(hashes: &[impl Hash + Eq]) -> Vec<Vec<usize>> {
     let mut groups = vec![Vec::new(); hashes.len()];
     for (index, first) in first_indexes(hashes).into_iter().enumerate() {
         groups[first].push(index);

@@ -1,21 +1,22 @@
 //! `CheckAndReserveStream`: many requests in flight on one stream, answered in order.
 
-use std::{collections::VecDeque, fmt, sync::Arc};
+use std::{collections::VecDeque, fmt, mem, sync::Arc};
 
 use futures_util::stream::poll_fn;
 use tokio::{
+    runtime::Handle,
     sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
     task::AbortHandle,
     time::timeout,
 };
-use tonic::Code;
 
 use super::{
     Client, Error, ErrorKind, Lookup, Reservation, ReserveRequest,
     connection::{Connection, Stub},
     reserve::max_items,
-    split::{Split, pick},
-    wire,
+    split::Split,
+    undo::{Undo, UndoBy},
+    wire::{self, WireItems},
 };
 use crate::proto::{
     CheckAndReserveStreamRequest, check_and_reserve_stream_response::Result as StreamResult,
@@ -27,12 +28,16 @@ const MAX_UNRECEIVED: usize = 1_024;
 /// Many [`check_and_reserve`](Client::check_and_reserve) requests in flight at once.
 ///
 /// It neither retries nor fails open. Once it breaks, every unanswered request gets the same error
-/// and may have taken effect: send those again on a new stream. Dropping it ends the stream.
+/// and may have taken effect: send those again on a new stream.
+///
+/// Dropping it ends the stream, and releases what the unreceived requests may have been granted.
 pub struct ReserveStream {
     client: Client,
     call: Option<OpenStream>,
     unreceived: VecDeque<SentRequest>,
     failure: Option<Error>,
+    /// Where the stream was opened. It may be dropped elsewhere.
+    runtime: Option<Handle>,
 }
 
 struct SentRequest {
@@ -53,7 +58,7 @@ impl Client {
     /// use.
     pub fn check_and_reserve_stream(&self) -> ReserveStream {
         let unreceived = VecDeque::new();
-        ReserveStream { client: self.clone(), call: None, unreceived, failure: None }
+        ReserveStream { client: self.clone(), call: None, unreceived, failure: None, runtime: None }
     }
 }
 
@@ -62,7 +67,8 @@ impl ReserveStream {
     ///
     /// A request that gets an error here was not sent, and has no answer to receive.
     pub fn send(&mut self, request: &ReserveRequest) -> Result<(), Error> {
-        request.items.validate()?;
+        self.client.validate_window()?;
+        request.validate()?;
         if let Some(failure) = &self.failure {
             return Err(failure.copy());
         }
@@ -72,11 +78,13 @@ impl ReserveStream {
             );
             return Err(Error::invalid("STREAM_FULL", message));
         }
+        self.runtime.get_or_insert_with(Handle::current);
         let call =
             self.call.get_or_insert_with(|| OpenStream::open(self.client.connection.clone()));
         let split = Split::new(&request.items.hashes, &[], max_items(request.include_originals));
         for part in split.parts() {
-            let message = self.client.reserve_message(request, pick(&request.items.hashes, part));
+            let message =
+                self.client.reserve_message(request, WireItems::new(&request.items.hashes, part));
             // If the call has ended, `receive` tells why.
             let _ = call.requests.send(CheckAndReserveStreamRequest { request: Some(message) });
         }
@@ -126,26 +134,37 @@ impl fmt::Debug for ReserveStream {
     }
 }
 
+impl Drop for ReserveStream {
+    fn drop(&mut self) {
+        let Some(runtime) = self.runtime.as_ref().filter(|_| !self.unreceived.is_empty()) else {
+            return;
+        };
+        let (client, call) = (self.client.clone(), self.call.take());
+        let unreceived = mem::take(&mut self.unreceived);
+        runtime.spawn(async move {
+            // A release that overtook its request would free nothing.
+            if let Some(mut call) = call {
+                let mut unanswered: usize =
+                    unreceived.iter().map(|it| it.split.part_count() - it.answers.len()).sum();
+                while unanswered > 0 && call.next_answer(&client.connection).await.is_ok() {
+                    unanswered -= 1;
+                }
+            }
+            let requests: Vec<_> = unreceived.into_iter().map(|it| it.request).collect();
+            Undo::new(&client, &requests, UndoBy::Release).run().await;
+        });
+    }
+}
+
 impl SentRequest {
     fn into_reservation(self, client: &Client) -> Result<Reservation, Error> {
-        let (mut answers, mut applied_window) = (Vec::new(), None);
-        for (part, answer) in self.split.parts().into_iter().zip(self.answers) {
-            let reply: Lookup = match answer {
-                StreamResult::Response(reply) => {
-                    wire::reserved(pick(&self.request.items.hashes, part), reply)?
-                }
-                StreamResult::Error(error) => {
-                    let code = Code::from_i32(error.code);
-                    return Err(Error::from_server(code, &error.message, &error.reason));
-                }
-            };
-            answers.extend(reply.decisions);
-            applied_window = reply.applied_window;
-        }
-        if let Some(window) = applied_window {
-            client.reporter.window_was_cut(window);
-        }
-        let decisions = self.split.reorder(&answers).flatten().collect();
+        let parts = self.split.parts().into_iter().zip(self.answers);
+        let replies = parts.map(|(part, answer)| match answer {
+            StreamResult::Response(reply) => wire::reserved(part.len(), reply),
+            StreamResult::Error(error) => Err(Error::from_message(&error)),
+        });
+        let Lookup { decisions, applied_window } =
+            client.join_parts(&self.split, replies.collect()).into_lookup(&self.request.items)?;
         Ok(Reservation { id: self.request.id, decisions, applied_window })
     }
 }
@@ -184,12 +203,11 @@ async fn relay(
     mut unsent: UnboundedReceiver<CheckAndReserveStreamRequest>,
     received: &UnboundedSender<Result<StreamResult, Error>>,
 ) -> Result<(), Error> {
+    let error_for = |status| Error::from_status(&status, &connection.address);
     let request = connection.authorized(poll_fn(move |context| unsent.poll_recv(context)));
     let opened = Stub::new(connection.channel()).check_and_reserve_stream(request).await;
-    let mut replies = opened.map_err(|status| connection.error_for(&status))?.into_inner();
-    while let Some(reply) =
-        replies.message().await.map_err(|status| connection.error_for(&status))?
-    {
+    let mut replies = opened.map_err(error_for)?.into_inner();
+    while let Some(reply) = replies.message().await.map_err(error_for)? {
         let answer = reply.result.ok_or_else(|| Error::malformed_reply("an answer is empty"))?;
         let _ = received.send(Ok(answer));
     }

@@ -3,13 +3,65 @@
 use std::time::{Duration, SystemTime};
 
 use super::{
-    CommitOutcome, Decision, Error, Lookup, Mode, Original, Record, Stats, UserDuplicates, Verdict,
-    VerdictCounts,
+    CommitOutcome, Decision, Error, Mode, Original, Record, Stats, UserDuplicates, Verdict,
+    VerdictCounts, hash::ItemHash,
 };
-use crate::proto;
+use crate::{domain::limits::DIGEST_BYTES, proto};
 
 /// The longest duration that protobuf allows: 10,000 years.
 const MAX_PROTO_DURATION: Duration = Duration::from_secs(315_576_000_000);
+
+/// The fields in which a request names its items. One of them is empty.
+pub(super) struct WireItems {
+    pub hashes: Vec<String>,
+    pub digests: Vec<u8>,
+}
+
+impl WireItems {
+    /// The items at these indexes: as digests if all of them are SHA-1, and otherwise as hex.
+    pub fn new(items: &[ItemHash], indexes: &[usize]) -> Self {
+        let mut digests = Vec::with_capacity(indexes.len() * DIGEST_BYTES);
+        for &index in indexes {
+            let ItemHash::Sha1(digest) = &items[index] else {
+                let hashes = indexes.iter().map(|&index| items[index].to_string()).collect();
+                return Self { hashes, digests: Vec::new() };
+            };
+            digests.extend_from_slice(digest);
+        }
+        Self { hashes: Vec::new(), digests }
+    }
+}
+
+/// A [`Decision`] without its hash, which `filter` and `guard` have no need to spell out.
+#[derive(Clone, Debug)]
+pub(super) struct Answer {
+    pub keep: bool,
+    pub verdict: Verdict,
+    pub original: Option<Original>,
+}
+
+impl Answer {
+    /// Whether the reservation has the item. With a verdict from a newer server, it may.
+    pub fn is_granted(&self) -> bool {
+        matches!(self.verdict, Verdict::New | Verdict::Unknown)
+    }
+
+    pub fn must_wait(&self) -> bool {
+        self.verdict == Verdict::Pending && !self.keep
+    }
+
+    pub fn into_decision(self, hash: &ItemHash) -> Decision {
+        let Self { keep, verdict, original } = self;
+        Decision { hash: hash.to_string(), keep, verdict, original }
+    }
+}
+
+/// The reply to one reserve or check.
+#[derive(Debug)]
+pub(super) struct Answers {
+    pub answers: Vec<Answer>,
+    pub applied_window: Option<Duration>,
+}
 
 pub(super) fn duration(duration: Duration) -> prost_types::Duration {
     let duration = duration.min(MAX_PROTO_DURATION);
@@ -32,37 +84,40 @@ pub(super) fn one_per_item<T>(list: Vec<T>, item_count: usize) -> Result<Vec<T>,
     if list.len() == item_count {
         return Ok(list);
     }
+    if list.is_empty() {
+        return Err(Error::server_too_old("it ignored the request's digests"));
+    }
     Err(Error::malformed_reply(&format!("it has {} answers for {item_count} items", list.len())))
 }
 
 pub(super) fn reserved(
-    hashes: Vec<String>,
+    item_count: usize,
     reply: proto::CheckAndReserveResponse,
-) -> Result<Lookup, Error> {
+) -> Result<Answers, Error> {
     let proto::CheckAndReserveResponse { keep, verdicts, originals, applied_window, .. } = reply;
     let reply = proto::CheckResponse { keep, verdicts, originals, applied_window, hashes: vec![] };
-    checked(hashes, reply)
+    checked(item_count, reply)
 }
 
-pub(super) fn checked(hashes: Vec<String>, reply: proto::CheckResponse) -> Result<Lookup, Error> {
-    let keep = one_per_item(reply.keep, hashes.len())?;
-    let verdicts = one_per_item(reply.verdicts, hashes.len())?.into_iter().map(verdict);
-    let mut decisions: Vec<Decision> = (hashes.into_iter().zip(keep).zip(verdicts))
-        .map(|((hash, keep), verdict)| {
+pub(super) fn checked(item_count: usize, reply: proto::CheckResponse) -> Result<Answers, Error> {
+    let keep = one_per_item(reply.keep, item_count)?;
+    let verdicts = one_per_item(reply.verdicts, item_count)?.into_iter().map(verdict);
+    let mut answers: Vec<Answer> = (keep.into_iter().zip(verdicts))
+        .map(|(keep, verdict)| {
             let keep = keep || matches!(verdict, Verdict::New | Verdict::Unknown);
-            Decision { hash, keep, verdict, original: None }
+            Answer { keep, verdict, original: None }
         })
         .collect();
     for proto::Original { index, record_time, receipt } in reply.originals {
         let record_time = record_time.and_then(|time| SystemTime::try_from(time).ok());
-        let (Some(decision), Some(record_time)) = (decisions.get_mut(index as usize), record_time)
+        let (Some(answer), Some(record_time)) = (answers.get_mut(index as usize), record_time)
         else {
             return Err(Error::malformed_reply("an original has no item or no time"));
         };
-        decision.original = Some(Original { record_time, receipt });
+        answer.original = Some(Original { record_time, receipt });
     }
     let applied_window = reply.applied_window.and_then(|window| window.try_into().ok());
-    Ok(Lookup { decisions, applied_window })
+    Ok(Answers { answers, applied_window })
 }
 
 fn verdict(number: i32) -> Verdict {
@@ -118,14 +173,14 @@ mod tests {
     use super::*;
     use crate::client::ErrorKind;
 
-    fn decode(keep: Vec<bool>, verdicts: Vec<i32>) -> Result<Lookup, Error> {
-        checked(vec!["a".into()], proto::CheckResponse { keep, verdicts, ..Default::default() })
+    fn decode(keep: Vec<bool>, verdicts: Vec<i32>) -> Result<Answers, Error> {
+        checked(1, proto::CheckResponse { keep, verdicts, ..Default::default() })
     }
 
     #[test]
     fn an_unknown_verdict_is_kept_whatever_keep_says() {
         for number in [0, 99] {
-            let decision = &decode(vec![false], vec![number]).unwrap().decisions[0];
+            let decision = &decode(vec![false], vec![number]).unwrap().answers[0];
             assert_eq!((decision.keep, decision.verdict), (true, Verdict::Unknown));
         }
     }

@@ -42,7 +42,11 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
         Ok(is_first)
     };
     let summary = batches::read(input, false, is_first, |rows| {
-        written = stdout.write_all(&copier.copy(&rows, |&is_first| is_first));
+        let mut bytes = Vec::new();
+        for row in &rows {
+            copier.append(row, row.value != Some(false), &mut bytes);
+        }
+        written = stdout.write_all(&bytes);
         written.is_ok()
     })?;
     // As in `distinct | head`: the reader has all that it wants.

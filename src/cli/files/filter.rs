@@ -3,24 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use parking_lot::Mutex;
 
 use super::batches::{BatchReader, ParsedRow};
-use super::claim::{Claim, Key};
-use super::concurrency::in_parallel;
+use super::filter_log::FilterLog;
 use super::input::{InputArgs, STANDARD_INPUT};
 use super::output::{self, RowCopier};
 use super::report::{pluralize, warn};
 use super::user::UserArgs;
 use super::writer::OutputWriter;
 use crate::cli::remote::{ClientArgs, Exit, Failure, WindowArgs};
-use crate::client::{Client, Error, ErrorKind};
+use crate::client::{Claim, Client, ItemHash, WriteError};
 use crate::domain::limits::MAX_LEASE;
-use crate::files::InputRecord;
-
-/// The pauses between questions about an item that another writer holds.
-const FIRST_PAUSE: Duration = Duration::from_millis(25);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+use crate::files::{InputRecord, TextOrHash};
 
 /// Copy only the records to keep, and record them once they are written
 #[derive(clap::Args)]
@@ -67,146 +62,122 @@ fn parse_lease(text: &str) -> Result<Duration, String> {
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
-    let client = args.window.apply(args.connection.client()?);
+    let client = args.window.apply(args.connection.client()?).with_strict(args.strict);
     let input = args.input.open(&args.file, args.user.add_column(args.input.item_columns()))?;
     let writer = OutputWriter::new(output::open(&input)?)?;
     let user = args.user.clone();
     let key = move |record: InputRecord| {
-        Ok(Key { user: user.of(record.user)?, hash: record.item.into_hash() })
+        let hash = match record.item {
+            TextOrHash::Text(text) => ItemHash::of_text(text),
+            TextOrHash::Hash(hex) => ItemHash::from_hex(&hex),
+        };
+        Ok(RowKey { user: user.of(record.user)?, hash })
     };
     let mut batches = BatchReader::start(input, args.user.is_fixed(), key)?;
-    let mut filter = Filter {
-        args: &args,
-        client,
-        writer,
-        copier: RowCopier::default(),
-        counts: Counts::default(),
-        warned_of: None,
-    };
+    let log = Mutex::new(FilterLog::new(args.strict));
+    let mut output =
+        FilterOutput { writer, copier: RowCopier::default(), unread: Vec::new(), log: &log };
     while let Some(rows) = batches.next().await {
-        filter.pass(&rows).await?;
+        filter_batch(&args, &client, &rows, &mut output).await?;
     }
-    Ok(output::print_summary(&filter.counts.describe(), &batches.finish()?))
+    if !output.unread.is_empty() {
+        filter_batch(&args, &client, &[], &mut output).await?;
+    }
+    if !output.unread.is_empty() {
+        let unread = pluralize(output.unread.len() as u64, "record");
+        warn(&format!("the next program has not read {unread}; what is unread stays unrecorded"));
+    }
+    let counts = log.lock().describe_counts();
+    Ok(output::print_summary(&counts, &batches.finish()?))
 }
 
-struct Filter<'a> {
-    args: &'a Args,
-    client: Client,
+/// What the server knows a record by.
+#[derive(Clone)]
+struct RowKey {
+    user: String,
+    hash: ItemHash,
+}
+
+/// A record that was written to a pipe, and that the reader has not read.
+struct UnreadRow {
+    key: RowKey,
+    /// Where it ends in the output.
+    end: u64,
+}
+
+struct FilterOutput<'a> {
     writer: OutputWriter,
     copier: RowCopier,
-    counts: Counts,
-    /// The effect of the last failure, until the server answers again.
-    warned_of: Option<&'static str>,
+    /// At most what the pipe holds.
+    unread: Vec<UnreadRow>,
+    log: &'a Mutex<FilterLog>,
 }
 
-impl Filter<'_> {
-    async fn pass(&mut self, rows: &[ParsedRow<Key>]) -> Result<(), Failure> {
-        let keys = || rows.iter().filter_map(|row| row.value.as_ref());
-        let mut claims = Claim::all(keys(), self.args.lease);
-        let mut keep = vec![true; keys().count()];
-        let mut copied = self.reserve(&mut claims).await;
-        if copied.is_ok() {
-            claims.iter().for_each(|claim| claim.mark_kept(&mut keep));
-            copied = self.copy(rows, &keep, &claims).await;
+/// Records that a slow reader has left unread are released, and then lead the next batch. So their
+/// repeats are still dropped, and they are committed once they have been read.
+async fn filter_batch(
+    args: &Args,
+    client: &Client,
+    rows: &[ParsedRow<RowKey>],
+    output: &mut FilterOutput<'_>,
+) -> Result<(), Failure> {
+    let (log, earlier) = (output.log, &std::mem::take(&mut output.unread));
+    let new_keys = rows.iter().filter_map(|row| row.value.as_ref());
+    let keys: Vec<&RowKey> = earlier.iter().map(|row| &row.key).chain(new_keys).collect();
+    log.lock().start_batch(keys.len() - earlier.len());
+    let guard =
+        client.guard_in_order(&keys, |key| (&key.user, &key.hash), |it| log.lock().observe(it));
+    let mut unused_output = Some(output);
+    let result = guard.lease(args.lease).wait(args.wait).run(|claims| {
+        let output = unused_output.take().expect("this guard writes at most once");
+        async move {
+            // Nobody knows how much of a failed batch arrived, so all of it is left free.
+            output.copy(earlier, rows, claims).await.map_err(|failure| {
+                log.lock().stop(failure);
+                WriteError::not_written("the batch was not copied")
+            })
         }
-        if copied.is_err() {
-            // Nobody knows how much of the batch arrived, so all of it is left free. A hold that
-            // cannot be released ends with its lease.
-            let _ = in_parallel(claims.iter().map(|claim| claim.release(&self.client))).await;
-            return copied;
-        }
-        self.counts.total += keep.len() as u64;
-        self.counts.kept += keep.iter().filter(|&&keep| keep).count() as u64;
-        self.counts.unchecked += claims.iter().map(Claim::unsettled).sum::<usize>() as u64;
-        match in_parallel(claims.iter().map(|claim| claim.commit(&self.client))).await {
-            Ok(()) => Ok(()),
-            Err(error) => self.fail_open(error, "what was copied may be copied again"),
-        }
+    });
+    let result = result.await;
+    log.lock().take_failure()?;
+    result?;
+    match unused_output {
+        // No record is kept, but a header or a bad row may be there.
+        Some(output) => output.copy(earlier, rows, Vec::new()).await,
+        None => Ok(()),
     }
+}
 
-    /// Asks until no other writer holds an item, the wait has run out, or the server fails.
-    async fn reserve(&mut self, claims: &mut [Claim<'_>]) -> Result<(), Failure> {
-        let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
-        if claims.is_empty() {
-            return Ok(());
-        }
-        let mut renewed_at = started;
-        loop {
-            let asked_at = Instant::now();
-            let renews = asked_at - renewed_at > self.args.lease / 3;
-            renewed_at = if renews { asked_at } else { renewed_at };
-            let open = claims.iter_mut().filter(|claim| renews || claim.unsettled() > 0);
-            if let Err(error) = in_parallel(open.map(|claim| claim.ask(&self.client))).await {
-                return self.fail_open(error, "records are kept unchecked");
-            }
-            self.warned_of = None;
-            let held = claims.iter().map(Claim::unsettled).sum::<usize>() as u64;
-            if held == 0 {
-                return Ok(());
-            }
-            let held = format!("another writer holds {}", pluralize(held, "record"));
-            let left = self.args.wait.saturating_sub(started.elapsed());
-            match (left.is_zero(), self.args.strict) {
-                (true, true) => return Err(Failure::new(Exit::Pending, held)),
-                (true, false) => {
-                    warn(&format!("{held}; keeping them"));
-                    return Ok(());
-                }
-                (false, _) if pause < LONGEST_PAUSE && pause * 2 >= LONGEST_PAUSE => {
-                    warn(&format!("{held}; waiting for it, as long as --wait allows"));
-                }
-                (false, _) => {}
-            }
-            sleep(pause.min(left)).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
-        }
-    }
-
-    /// Writes the kept rows, and keeps the leases alive for as long as that takes.
+impl FilterOutput<'_> {
+    /// Writes the claimed rows and the layout around them, and releases what is not read.
     async fn copy(
         &mut self,
-        rows: &[ParsedRow<Key>],
-        keep: &[bool],
-        claims: &[Claim<'_>],
+        earlier: &[UnreadRow],
+        rows: &[ParsedRow<RowKey>],
+        claims: Vec<Claim<'_, &RowKey>>,
     ) -> Result<(), Failure> {
-        let mut keep = keep.iter();
-        let bytes = self.copier.copy(rows, |_| keep.next() != Some(&false));
-        let mut sent = std::pin::pin!(self.writer.send(bytes));
-        loop {
-            // A renewal is never cut short: it could arrive after a release, and hold the items.
-            match tokio::time::timeout(self.args.lease / 3, &mut sent).await {
-                Ok(sent) => return sent.map_err(|error| output::cannot_write(&error)),
-                // A lease that lapses costs a duplicate at worst.
-                Err(_) => drop(in_parallel(claims.iter().map(|c| c.renew(&self.client))).await),
+        self.log.lock().take_failure()?;
+        let mut places = claims.iter().map(Claim::place).peekable();
+        // Where each claim's row ends in the output.
+        let mut ends = Vec::with_capacity(claims.len());
+        while let Some(place) = places.next_if(|&place| place < earlier.len()) {
+            ends.push(earlier[place].end);
+        }
+        self.log.lock().add_kept(claims.len() - ends.len());
+        let (mut bytes, mut place) = (Vec::new(), earlier.len());
+        for row in rows {
+            let is_claimed = row.value.is_some() && places.next_if_eq(&place).is_some();
+            place += usize::from(row.value.is_some());
+            self.copier.append(row, is_claimed || row.value.is_none(), &mut bytes);
+            if is_claimed {
+                ends.push(self.writer.written() + bytes.len() as u64);
             }
         }
-    }
-
-    fn fail_open(&mut self, error: Error, effect: &'static str) -> Result<(), Failure> {
-        // A bad flag would fail every batch of every run.
-        if self.args.strict || error.kind() == ErrorKind::InvalidArgument {
-            return Err(error.into());
-        }
-        if self.warned_of.replace(effect) != Some(effect) {
-            warn(&format!("{error}; {effect}"));
+        let delivered = self.writer.send(bytes).await.map_err(|it| output::cannot_write(&it))?;
+        for (claim, end) in claims.into_iter().zip(ends).filter(|(_, end)| *end > delivered) {
+            self.unread.push(UnreadRow { key: RowKey::clone(claim.item()), end });
+            claim.release();
         }
         Ok(())
-    }
-}
-
-#[derive(Default)]
-struct Counts {
-    total: u64,
-    kept: u64,
-    unchecked: u64,
-}
-
-impl Counts {
-    fn describe(&self) -> String {
-        let Self { total, kept, unchecked } = self;
-        match unchecked {
-            0 => format!("{kept}/{total} kept"),
-            _ => format!("{kept}/{total} kept; {unchecked} without the server's verdict"),
-        }
     }
 }

@@ -1,10 +1,10 @@
 //! The subcommands that read files and pipes.
 
 mod batches;
-mod claim;
 mod concurrency;
 mod distinct;
 mod filter;
+mod filter_log;
 mod import;
 mod import_buffer;
 mod import_summary;

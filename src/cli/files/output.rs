@@ -28,18 +28,14 @@ pub struct RowCopier {
 }
 
 impl RowCopier {
-    /// The bytes of the layout, the bad rows, and the records for which `keeps` is true.
-    pub fn copy<T>(&mut self, rows: &[ParsedRow<T>], mut keeps: impl FnMut(&T) -> bool) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        for row in rows {
-            if row.value.as_ref().is_none_or(&mut keeps) {
-                let is_first = std::mem::take(&mut self.first_was_dropped);
-                bytes.extend_from_slice(&row.bytes[if is_first { row.separator_len } else { 0 }..]);
-            } else if row.separator_len == 0 {
-                self.first_was_dropped = true;
-            }
+    /// Adds the row to `bytes` if it is kept. Call it for every row, in order.
+    pub fn append<T>(&mut self, row: &ParsedRow<T>, is_kept: bool, bytes: &mut Vec<u8>) {
+        if is_kept {
+            let is_first = std::mem::take(&mut self.first_was_dropped);
+            bytes.extend_from_slice(&row.bytes[if is_first { row.separator_len } else { 0 }..]);
+        } else if row.separator_len == 0 {
+            self.first_was_dropped = true;
         }
-        bytes
     }
 }
 

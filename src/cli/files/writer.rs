@@ -19,6 +19,7 @@ pub struct OutputWriter {
     file: Arc<File>,
     is_regular: bool,
     pipe: Option<Pipe>,
+    written: u64,
 }
 
 struct Pipe {
@@ -39,24 +40,31 @@ impl OutputWriter {
         } else {
             None
         };
-        Ok(Self { file, is_regular: kind.is_file(), pipe })
+        Ok(Self { file, is_regular: kind.is_file(), pipe, written: 0 })
     }
 
-    /// Returns when `bytes` are on the disk, or have been read from the pipe.
-    pub async fn send(&mut self, bytes: Vec<u8>) -> io::Result<()> {
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        let (file, is_regular, len) = (self.file.clone(), self.is_regular, bytes.len());
+    /// How many bytes have been sent.
+    pub fn written(&self) -> u64 {
+        self.written
+    }
+
+    /// Waits until `bytes` are on the disk, or have been read from the pipe, and gives how many
+    /// bytes of the whole output have been. That is less than all if the reader has stalled.
+    pub async fn send(&mut self, bytes: Vec<u8>) -> io::Result<u64> {
+        let (file, is_regular, len) = (self.file.clone(), self.is_regular, bytes.len() as u64);
         let write = move || {
             (&*file).write_all(&bytes)?;
             if is_regular { file.sync_data() } else { Ok(()) }
         };
-        tokio::task::spawn_blocking(write).await??;
-        match &mut self.pipe {
-            Some(pipe) => pipe.drain(len as u64).await,
-            None => Ok(()),
+        if len > 0 {
+            tokio::task::spawn_blocking(write).await??;
         }
+        self.written += len;
+        let Some(pipe) = &mut self.pipe else { return Ok(self.written) };
+        if len > 0 || pipe.unread > 0 {
+            pipe.drain(len).await?;
+        }
+        Ok(self.written.saturating_sub(pipe.unread))
     }
 }
 
