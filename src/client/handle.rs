@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use super::{
-    Error, connection::Connection, per_runtime::PerRuntime, queue::Queue, reporter::Reporter,
+    Error, connection::Connection, per_runtime::PerRuntime, queue::CallQueue, reporter::Reporter,
     request::validate_window,
 };
 
@@ -13,7 +13,7 @@ use super::{
 #[derive(Clone)]
 pub struct Client {
     pub(super) connection: Arc<Connection>,
-    pub(super) queues: Arc<PerRuntime<Arc<Queue>>>,
+    pub(super) queues: Arc<PerRuntime<Arc<CallQueue>>>,
     pub(super) reporter: Arc<Reporter>,
     pub(super) namespace: String,
     pub(super) window: Option<Duration>,
@@ -44,8 +44,8 @@ impl Client {
         self.reporter.fail_open_count()
     }
 
-    pub(super) fn queue(&self) -> Arc<Queue> {
-        self.queues.get(|| Arc::new(Queue::new(self.connection.clone())))
+    pub(super) fn queue(&self) -> Arc<CallQueue> {
+        self.queues.get(|| Arc::new(CallQueue::new(self.connection.clone())))
     }
 
     pub(super) fn validate_window(&self) -> Result<(), Error> {

@@ -117,7 +117,8 @@ impl LeaseKeeper {
         let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
         self.warn_if_lapsed(count(CommitOutcome::Expired));
         let lost = count(CommitOutcome::Lost);
-        if lost > 0 {
+        // After a reserve that got no answer, the items may never have been held.
+        if lost > 0 && !self.reporter.has_failed_open() {
             let detail = format!("another writer took {lost} items, and may store them too");
             self.client.reporter.warn("lease lost", &detail);
         }

@@ -19,6 +19,7 @@ mod handle;
 mod hash;
 mod idempotent;
 mod lease_keeper;
+mod pending_undos;
 mod per_runtime;
 mod queue;
 mod reply;

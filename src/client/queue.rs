@@ -8,6 +8,7 @@ use std::{collections::VecDeque, mem, sync::Arc};
 
 use parking_lot::Mutex;
 use tokio::{
+    runtime::Handle,
     sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch},
     time::{Instant, sleep},
 };
@@ -16,6 +17,7 @@ use super::{
     Error, ErrorKind,
     batch::{self, BatchSize, Call, Reply},
     connection::{Connection, Retries, is_retryable},
+    pending_undos::PendingUndos,
 };
 
 /// Requests at once. As many failures open the breaker, so a hung server costs a burst little time.
@@ -31,7 +33,10 @@ pub(super) enum Priority {
     Normal,
 }
 
-pub(super) struct Queue {
+pub(super) struct CallQueue {
+    pub pending_undos: Arc<PendingUndos>,
+    /// Where its tasks run. What is dropped elsewhere can still clean up there.
+    pub runtime: Handle,
     connection: Arc<Connection>,
     /// By priority.
     room: [Arc<Semaphore>; 2],
@@ -57,10 +62,16 @@ struct QueuedCall {
     _room: OwnedSemaphorePermit,
 }
 
-impl Queue {
+impl CallQueue {
     pub fn new(connection: Arc<Connection>) -> Self {
         let room = [(); 2].map(|()| Arc::new(Semaphore::new(MAX_CALLS)));
-        Self { connection, room, state: Mutex::default() }
+        Self {
+            pending_undos: Arc::default(),
+            runtime: Handle::current(),
+            connection,
+            room,
+            state: Mutex::default(),
+        }
     }
 
     /// Once this is cancelled, the call is not sent, nor sent again.
@@ -97,7 +108,7 @@ impl Queue {
         if state.senders < MAX_IN_FLIGHT {
             state.senders += 1;
             drop(state);
-            tokio::spawn(SenderTask { queue: self.clone(), has_finished: false }.run());
+            self.runtime.spawn(SenderTask { queue: self.clone(), has_finished: false }.run());
         }
     }
 
@@ -166,7 +177,7 @@ impl Queue {
 }
 
 struct SenderTask {
-    queue: Arc<Queue>,
+    queue: Arc<CallQueue>,
     has_finished: bool,
 }
 

@@ -58,6 +58,10 @@ impl CallReporter {
         Self { reporter: reporter.clone(), counted: Arc::default() }
     }
 
+    pub fn has_failed_open(&self) -> bool {
+        self.counted.load(Ordering::Relaxed)
+    }
+
     pub fn fail_open(&self, consequence: &str, cause: &dyn Display) {
         if !self.counted.swap(true, Ordering::Relaxed) {
             self.reporter.fail_open_count.fetch_add(1, Ordering::Relaxed);

@@ -134,6 +134,11 @@ impl Client {
     where
         F: Future<Output = Result<Answers, Error>>,
     {
+        // While the breaker is open the call fails at once, and must not wait for a hung server.
+        let breaker_is_closed = self.connection.breaker.lock().open_cause().is_none();
+        if breaker_is_closed {
+            self.queue().pending_undos.wait_for(items).await;
+        }
         let split = Split::new(&items.hashes, &[], max_items(include_originals));
         let mut replies = Vec::new();
         for part in split.parts() {

@@ -1,10 +1,9 @@
 //! `CheckAndReserveStream`: many requests in flight on one stream, answered in order.
 
-use std::{collections::VecDeque, fmt, mem, sync::Arc};
+use std::{collections::VecDeque, fmt, sync::Arc};
 
 use futures_util::stream::poll_fn;
 use tokio::{
-    runtime::Handle,
     sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
     task::AbortHandle,
     time::timeout,
@@ -13,6 +12,7 @@ use tokio::{
 use super::{
     Client, Error, ErrorKind, Lookup, Reservation, ReserveRequest,
     connection::{Connection, Stub},
+    queue::CallQueue,
     reserve::max_items,
     split::Split,
     undo::{Undo, UndoBy},
@@ -36,8 +36,8 @@ pub struct ReserveStream {
     call: Option<OpenStream>,
     unreceived: VecDeque<SentRequest>,
     failure: Option<Error>,
-    /// Where the stream was opened. It may be dropped elsewhere.
-    runtime: Option<Handle>,
+    /// That of the runtime on which the stream was opened.
+    queue: Option<Arc<CallQueue>>,
 }
 
 struct SentRequest {
@@ -58,7 +58,7 @@ impl Client {
     /// use.
     pub fn check_and_reserve_stream(&self) -> ReserveStream {
         let unreceived = VecDeque::new();
-        ReserveStream { client: self.clone(), call: None, unreceived, failure: None, runtime: None }
+        ReserveStream { client: self.clone(), call: None, unreceived, failure: None, queue: None }
     }
 }
 
@@ -78,7 +78,7 @@ impl ReserveStream {
             );
             return Err(Error::invalid("STREAM_FULL", message));
         }
-        self.runtime.get_or_insert_with(Handle::current);
+        self.queue.get_or_insert_with(|| self.client.queue());
         let call =
             self.call.get_or_insert_with(|| OpenStream::open(self.client.connection.clone()));
         let split = Split::new(&request.items.hashes, &[], max_items(request.include_originals));
@@ -136,22 +136,23 @@ impl fmt::Debug for ReserveStream {
 
 impl Drop for ReserveStream {
     fn drop(&mut self) {
-        let Some(runtime) = self.runtime.as_ref().filter(|_| !self.unreceived.is_empty()) else {
+        let Some(queue) = self.queue.as_ref().filter(|_| !self.unreceived.is_empty()) else {
             return;
         };
         let (client, call) = (self.client.clone(), self.call.take());
-        let unreceived = mem::take(&mut self.unreceived);
-        runtime.spawn(async move {
+        let mut unanswered: usize =
+            self.unreceived.iter().map(|it| it.split.part_count() - it.answers.len()).sum();
+        let requests: Vec<_> = self.unreceived.drain(..).map(|it| it.request).collect();
+        let pending = queue.pending_undos.add(&requests);
+        queue.runtime.spawn(async move {
             // A release that overtook its request would free nothing.
             if let Some(mut call) = call {
-                let mut unanswered: usize =
-                    unreceived.iter().map(|it| it.split.part_count() - it.answers.len()).sum();
                 while unanswered > 0 && call.next_answer(&client.connection).await.is_ok() {
                     unanswered -= 1;
                 }
             }
-            let requests: Vec<_> = unreceived.into_iter().map(|it| it.request).collect();
             Undo::new(&client, &requests, UndoBy::Release).run().await;
+            drop(pending);
         });
     }
 }

@@ -1,9 +1,13 @@
 //! Takes back what a call may have done for a caller who will never learn of it.
 
-use futures_util::future::join_all;
-use tokio::runtime::Handle;
+use std::sync::Arc;
 
-use super::{Client, Error, ReserveRequest, queue::Priority};
+use futures_util::future::join_all;
+
+use super::{
+    Client, Error, ReserveRequest,
+    queue::{CallQueue, Priority},
+};
 
 /// How to take back the items of a request.
 #[derive(Clone, Copy)]
@@ -18,12 +22,12 @@ pub(super) struct Undo<'a> {
     client: &'a Client,
     requests: &'a [ReserveRequest],
     by: UndoBy,
-    runtime: Handle,
+    queue: Arc<CallQueue>,
 }
 
 impl<'a> Undo<'a> {
     pub fn new(client: &'a Client, requests: &'a [ReserveRequest], by: UndoBy) -> Self {
-        Self { client, requests, by, runtime: Handle::current() }
+        Self { client, requests, by, queue: client.queue() }
     }
 
     /// The caller has its answer, so nothing is undone.
@@ -49,11 +53,13 @@ impl<'a> Undo<'a> {
 
     fn spawn(&self, was_cancelled: bool) {
         let (client, requests, by) = (self.client.clone(), self.requests.to_vec(), self.by);
-        self.runtime.spawn(async move {
+        let pending = was_cancelled.then(|| self.queue.pending_undos.add(&requests));
+        self.queue.runtime.spawn(async move {
             if was_cancelled {
                 client.queue().wait_for_in_flight().await;
             }
             undo(&client, &requests, by).await;
+            drop(pending);
         });
     }
 }

@@ -59,7 +59,7 @@ pub enum RowError {
     )]
     Quote,
     #[error(
-        "a quote could be plain text or the start of a cell that spans several lines; pass --quoting none or \
+        "a quote could be text, or could open a cell that spans several lines; pass --quoting none or \
          --quoting double"
     )]
     QuoteOrText,

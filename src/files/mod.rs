@@ -1,7 +1,7 @@
 //! Reads records from the files that people export, as a stream.
 //!
-//! A [`Reader`] cuts its input into [`Fragment`]s. Joined again they are the input, byte for byte, so
-//! a command can copy some records and leave out others without ever rewriting one.
+//! A [`Reader`] cuts its input into [`Fragment`]s. Joined again they are the input, byte for byte,
+//! so a command can copy some records and leave out others without ever rewriting one.
 
 mod columns;
 mod detect;

@@ -3,6 +3,7 @@
 mod check;
 mod commit;
 mod connection;
+mod escape;
 mod exit;
 mod forget;
 mod health;
@@ -16,10 +17,10 @@ use std::process::ExitCode;
 
 pub use connection::ClientArgs;
 use connection::namespaces;
+pub use escape::printable;
 pub use exit::{Exit, Failure, block_on};
 pub use items::WindowArgs;
 use output::OutputArgs;
-pub use output::printable;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -2,7 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::{Exit, Failure};
+use super::{
+    Exit, Failure,
+    escape::{printable, printable_json},
+};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -24,38 +27,6 @@ impl OutputArgs {
             _ => Ok(()),
         }
     }
-}
-
-/// Escapes what would move the cursor, start an escape sequence or reorder the line.
-pub fn printable(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        if is_terminal_control(c) {
-            escaped.extend(c.escape_default());
-        } else {
-            escaped.push(c);
-        }
-    }
-    escaped
-}
-
-/// JSON itself escapes only the controls below U+0020.
-fn printable_json(json: &serde_json::Value) -> String {
-    let mut escaped = String::new();
-    for c in json.to_string().chars() {
-        if is_terminal_control(c) {
-            escaped += &format!("\\u{:04x}", u32::from(c));
-        } else {
-            escaped.push(c);
-        }
-    }
-    escaped
-}
-
-fn is_terminal_control(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}')
-        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Lines of aligned, printable cells. A column that is empty in every row takes no room.
