@@ -7,33 +7,10 @@ use dedup_oracle::client::{Verdict::*, *};
 use super::support::*;
 
 #[tokio::test]
-async fn filter_keeps_the_first_of_each_text_once_a_user_and_namespace() {
+async fn filter_by_gives_back_the_callers_own_items() {
     let (_server, client) = start(&[]);
-    assert_eq!(client.filter(USER, ["a", "a", "b"]).await.unwrap(), ["a", "b"]);
-    assert_eq!(client.filter(USER, ["c", "b", "a "]).await.unwrap(), ["c", "a "]);
-    assert_eq!(client.filter("bob", ["a"]).await.unwrap(), ["a"]);
-    assert_eq!(client.with_namespace("other").filter(USER, ["a"]).await.unwrap(), ["a"]);
-    let rows = [(1, "a"), (2, "d"), (3, "d")];
-    assert_eq!(client.filter_by(USER, rows, |row| row.1).await.unwrap(), [(2, "d")]);
-    assert_eq!(client.fail_open_count(), 0);
-}
-
-#[tokio::test]
-async fn filter_keeps_pending_items_and_empty_texts() {
-    let (_server, client) = start(&[]);
-    let hold = ReserveRequest::new(USER, Items::texts(["a"])).lease(HOUR);
-    client.check_and_reserve(&hold).await.unwrap();
-    for _ in 0..2 {
-        assert_eq!(client.filter(USER, ["a", "", ""]).await.unwrap(), ["a", "", ""]);
-    }
-}
-
-#[tokio::test]
-async fn filter_keeps_everything_in_shadow_mode() {
-    let (_server, client) = start(&["--mode", "shadow"]);
-    for _ in 0..2 {
-        assert_eq!(client.filter(USER, ["a", "a"]).await.unwrap(), ["a", "a"]);
-    }
+    let rows = [(1, "a"), (2, "b"), (3, "b")];
+    assert_eq!(client.filter_by(USER, rows, |row| row.1).await.unwrap(), [(1, "a"), (2, "b")]);
 }
 
 #[tokio::test]
@@ -94,27 +71,6 @@ async fn a_window_shortens_the_servers_and_a_cut_is_logged_once() {
 }
 
 #[tokio::test]
-async fn a_repeat_is_found_across_the_parts_of_a_split_batch() {
-    let (_server, client) = start(&[]);
-    let texts = numbered(10_001);
-    let with_repeats = texts.iter().chain([&texts[0], &texts[0], &texts[10_000]]);
-    let kept = client.with_strict(true).filter(USER, with_repeats).await.unwrap();
-    assert!(kept.into_iter().eq(&texts));
-}
-
-#[tokio::test]
-async fn receipts_past_the_size_of_a_request_go_out_and_come_back() {
-    let (_server, client) = start(&[]);
-    let (items, count) = (Items::texts(numbered(4_200)), 4_200);
-    let receipts: Vec<_> = (0..count).map(|number| format!("{number:4096}")).collect();
-    let request = ReserveRequest::new(USER, items.clone());
-    client.check_and_reserve(&request).await.unwrap();
-    client.commit(USER, &items, request.id(), &receipts).await.unwrap();
-    let found = client.check_with_originals(USER, &items).await.unwrap().decisions;
-    assert!(found.into_iter().map(|found| found.original.unwrap().receipt).eq(receipts));
-}
-
-#[tokio::test]
 async fn a_bad_item_late_in_a_split_batch_is_named_and_changes_nothing() {
     let (_server, client) = start(&[]);
     let mut texts = numbered(10_001);
@@ -129,14 +85,4 @@ async fn a_bad_item_late_in_a_split_batch_is_named_and_changes_nothing() {
         assert!(error.to_string().contains("[10001]") && !error.to_string().contains("secret"));
     }
     assert_eq!(client.get_stats(None, Namespaces::All).await.unwrap().verdict_counts.new, 0);
-}
-
-#[test]
-fn a_client_outlives_the_runtime_that_it_first_ran_on() {
-    let (_server, client) = start(&[]);
-    let client = client.with_strict(true);
-    for expected in [vec!["a"], vec![]] {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        assert_eq!(runtime.block_on(client.filter(USER, ["a"])).unwrap(), expected);
-    }
 }

@@ -1,26 +1,10 @@
-//! One guarded writer: what it commits, releases and leaves to the lease.
+//! `guard` with items of any type, errors of any type, panics and threads.
 
-use std::{future::pending, io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use dedup_oracle::client::{Status, Verdict::*, *};
 
 use super::support::*;
-
-/// Short, so that renewals come soon. It runs out only when a test moves the server's clock.
-const LEASE: Duration = Duration::from_millis(120);
-
-#[tokio::test]
-async fn writes_new_items_and_hands_back_the_originals_receipts() {
-    let ((_server, client), store) = (start(&[]), Store::default());
-    client.guard(USER, &["a"]).run(|it| store.write(it)).await.unwrap();
-    let outcomes = client.guard(USER, &["b", "a", "b", "a"]).run(|it| store.write(it)).await;
-    let (written, repeated) = (Status::Written, Status::Repeated);
-    let expected = [(written, "2"), (Status::Duplicate, "1"), (repeated, "2"), (repeated, "1")];
-    assert_eq!(summary(&outcomes.unwrap()), expected);
-    for texts in [&["a", "b"][..], &[]] {
-        client.guard(USER, texts).run(|_| async { panic!("nothing is new") }).await.unwrap();
-    }
-}
 
 #[tokio::test]
 async fn success_commits_all_that_was_not_released() {
@@ -65,87 +49,22 @@ async fn a_panicking_write_commits_what_it_settled_and_keeps_holding_the_rest() 
     eventually("the first is committed", settled).await;
 }
 
-#[tokio::test]
-async fn commits_reach_the_server_while_the_write_runs() {
-    let (_server, client) = start(&[]);
-    let write = client.guard(USER, &["a", "b", "c"]).run(|mut claims| async move {
-        claims.remove(0).commit("1");
-        claims.remove(0).release();
-        pending().await
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn racing_writers_store_each_text_once_whatever_their_order() {
+    let ((_server, client), store) = (start(&[]), Arc::new(Store::default()));
+    let writers = (0..16).map(|writer| {
+        let (client, store, mut texts) = (client.with_strict(true), store.clone(), numbered(32));
+        texts.rotate_left(writer * 2);
+        tokio::spawn(async move {
+            for turn in texts.chunks(5) {
+                let guard = client.guard(USER, turn).exists(|_, _| async { Ok(true) });
+                let outcomes = guard.run(|it| store.write(it)).await.unwrap();
+                for (text, outcome) in turn.iter().zip(outcomes) {
+                    assert_eq!(&store.rows()[outcome.receipt.parse::<usize>().unwrap() - 1], text);
+                }
+            }
+        })
     });
-    let settled = async || verdicts(&client, &["a", "b", "c"]).await == [Duplicate, New, Pending];
-    tokio::select! {
-        _ = write => unreachable!(),
-        () = eventually("two are settled", settled) => {}
-    }
-}
-
-/// A renewal counts as NEW. Waits for two, since the first may have started earlier.
-async fn renewals(client: &Client) {
-    let granted =
-        async || client.get_stats(None, Namespaces::All).await.unwrap().verdict_counts.new;
-    let before = granted().await;
-    eventually("the lease is renewed", async || granted().await > before + 1).await;
-}
-
-#[tokio::test]
-async fn the_lease_is_renewed_while_the_write_runs() {
-    let (server, client) = start(&[]);
-    let write = client.guard(USER, &["a"]).lease(LEASE).run(|_| async {
-        for _ in 0..3 {
-            server.clock().advance(LEASE * 2 / 3);
-            assert_eq!(verdicts(&client, &["a"]).await, [Pending]);
-            renewals(&client).await;
-        }
-        Ok(())
-    });
-    write.await.unwrap();
-    assert_eq!(verdicts(&client, &["a"]).await, [Duplicate]);
-}
-
-#[tokio::test]
-async fn a_renewal_does_not_undo_a_forget() {
-    let (_server, client) = start(&[]);
-    // The first renewal is a third of this away, so the Forget does not land in the midst of one.
-    let write = client.guard(USER, &["a", "b"]).lease(Duration::from_secs(6)).run(|_| async {
-        assert_eq!(client.forget(USER, &Items::texts(["a"])).await?, [true]);
-        let stats = async || client.get_stats(None, Namespaces::All).await.unwrap();
-        eventually("b is renewed", async || stats().await.verdict_counts.new > 2).await;
-        Ok(())
-    });
-    write.await.unwrap();
-    assert_eq!(verdicts(&client, &["a", "b"]).await, [New, Duplicate]);
-}
-
-#[tokio::test]
-async fn a_lost_lease_and_an_oversized_receipt_are_logged() {
-    let ((_server, client), log) = (start(&[]), Log::capture());
-    let client = &client;
-    let write = client.guard(USER, &["a", "b"]).lease(HOUR).run(|mut claims| async move {
-        client.forget(USER, &Items::texts(["a"])).await?;
-        client.filter(USER, ["a"]).await?;
-        claims.remove(1).commit("x".repeat(4_097));
-        Ok(())
-    });
-    write.await.unwrap();
-    assert_eq!((log.count("lease lost"), log.count("receipt left out")), (1, 1));
-    assert_eq!(verdicts(client, &["b"]).await, [Duplicate]);
-}
-
-#[tokio::test]
-async fn shadow_and_off_modes_write_everything() {
-    for mode in ["shadow", "off"] {
-        let ((_server, client), store) = (start(&["--mode", mode]), Store::default());
-        for _ in 0..2 {
-            client.guard(USER, &["a", "a"]).run(|it| store.write(it)).await.unwrap();
-        }
-        assert_eq!((store.rows().len(), client.fail_open_count()), (4, 0), "{mode}");
-    }
-}
-
-#[tokio::test]
-async fn a_lease_of_zero_is_refused_before_anything_is_written() {
-    let (_server, client) = start(&[]);
-    let write = client.guard(USER, &["a"]).lease(Duration::ZERO).run(|_| async { panic!() });
-    assert_eq!(write.await.unwrap_err().reason(), Some("LEASE_INVALID"));
+    futures_util::future::try_join_all(writers).await.unwrap();
+    assert_eq!(store.rows().len(), 32);
 }

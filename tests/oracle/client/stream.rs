@@ -38,13 +38,13 @@ async fn it_goes_on_after_a_refusal_a_split_request_and_a_cancelled_receive() {
     let client = builder(server.address()).token("a-long-enough-token").build().unwrap();
     let mut stream = client.check_and_reserve_stream();
     let large = [numbered(1_001), numbered(1)].concat();
-    stream.send(&request(&["a"]).lease(Duration::ZERO)).unwrap();
+    stream.send(&ReserveRequest::new(" ", Items::texts(["a"]))).unwrap();
     stream.send(&request(&large).include_originals()).unwrap();
     stream.send(&request(&[""])).unwrap_err();
     stream.send(&request(&["text 1000"])).unwrap();
     assert!(stream.receive().now_or_never().is_none());
 
-    assert_eq!(stream.receive().await.unwrap().unwrap_err().reason(), Some("LEASE_INVALID"));
+    assert_eq!(stream.receive().await.unwrap().unwrap_err().reason(), Some("USER_INVALID"));
     assert_eq!(next(&mut stream).await, Ok([vec![New; 1_001], vec![Repeated]].concat()));
     assert_eq!(next(&mut stream).await, Ok(vec![Duplicate]));
 }

@@ -7,9 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use dedup_oracle::client::{
-    Claim, Client, ClientBuilder, Items, Outcome, Status, Verdict, WriteError,
-};
+use dedup_oracle::client::{Claim, Client, ClientBuilder, Items, Verdict, WriteError};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -47,10 +45,6 @@ pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
         assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
-}
-
-pub fn summary(outcomes: &[Outcome]) -> Vec<(Status, &str)> {
-    outcomes.iter().map(|outcome| (outcome.status, outcome.receipt.as_str())).collect()
 }
 
 /// What guarded writes write to. A row's receipt is its number, from 1.
@@ -101,20 +95,6 @@ pub async fn reply_losing_proxy(server: SocketAddr) -> (SocketAddr, Cancellation
         drop((near, far));
         let (mut near, mut far) = accept().await;
         let _ = tokio::io::copy_bidirectional(&mut near, &mut far).await;
-    });
-    (address, cut)
-}
-
-/// A proxy that works until the token cuts it, and from then on hangs up on every caller.
-pub async fn failing_proxy(server: SocketAddr) -> (SocketAddr, CancellationToken) {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (address, cut) = (listener.local_addr().unwrap(), CancellationToken::new());
-    let was_cut = cut.clone();
-    tokio::spawn(async move {
-        while let Ok((mut near, _)) = listener.accept().await {
-            let mut far = TcpStream::connect(server).await.unwrap();
-            was_cut.run_until_cancelled(tokio::io::copy_bidirectional(&mut near, &mut far)).await;
-        }
     });
     (address, cut)
 }

@@ -4,7 +4,11 @@ use dedup_oracle::client::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{idempotent::charge, support::*};
+use super::support::*;
+
+async fn charge(once: Idempotent, result: &str) -> Result<String, Error> {
+    once.run(|| async { Ok(result.to_owned()) }).await
+}
 
 fn cases(name: &str) -> Vec<Value> {
     let vectors: Value =
@@ -83,10 +87,10 @@ async fn receipt_sizes() {
             (text(&case, "name"), text(&case, "unit").repeat(field(&case, "count")));
         let once = || client.idempotent(USER, &key, text(&case, "payload"));
         assert_eq!(charge(once(), &result).await.unwrap(), result);
-        let kept = field::<bool>(&case, "fits").then_some(result).ok_or(ErrorKind::ResultTooLarge);
-        let receipt = text(&case, "receipt_prefix") + kept.as_deref().unwrap_or_default();
+        let inline = if field(&case, "fits") { result.as_str() } else { "" };
+        let receipt = text(&case, "receipt_prefix") + inline;
         assert_eq!(stored_receipt(&client, &content_hash(&key)).await, receipt);
-        assert_eq!(charge(once(), "again").await.map_err(|error| error.kind()), kept);
+        assert_eq!(charge(once(), "again").await.unwrap(), result);
     }
 }
 

@@ -125,3 +125,26 @@ fn filters_that_run_at_once_copy_each_record_once() {
     expected.sort_unstable();
     assert_eq!(copied, expected);
 }
+
+#[test]
+fn filters_that_meet_users_in_opposite_orders_do_not_wait_for_each_other() {
+    let oracle = Oracle::start(&[]);
+    for text in ["tea", "cat", "dog"] {
+        let rows: Vec<_> = (0..200).map(|user| format!("user {user},{text}")).collect();
+        let inputs = [rows.clone(), rows.iter().rev().cloned().collect()];
+        let outputs = std::thread::scope(|scope| {
+            let runs = inputs.each_ref().map(|rows| {
+                // A strict filter that waited until --wait ran out would exit 6.
+                let mut command = oracle.command(&["filter", "--strict", "--wait", "30s"]);
+                let input = format!("user,text\n{}\n", rows.join("\n"));
+                scope.spawn(move || run(&mut command, input).exits(0))
+            });
+            runs.map(|thread| thread.join().unwrap())
+        });
+        let copied = outputs.each_ref().map(|run| run.text().lines().skip(1).collect::<Vec<_>>());
+        for (input, (own, other)) in inputs.iter().zip([(0, 1), (1, 0)]) {
+            let rest = input.iter().filter(|row| !copied[other].contains(&row.as_str()));
+            assert_eq!(copied[own], rest.collect::<Vec<_>>());
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use super::{Oracle, numbered_lines};
 use crate::harness::{PATIENCE, binary, wait_until};
 
 const FILTER: [&str; 3] = ["filter", "--user", "alice"];
+const WITH_METRICS: [&str; 2] = ["--admin-listen", "127.0.0.1:0"];
 
 /// A command whose input stays open until it is finished.
 struct Live {
@@ -127,7 +129,34 @@ fn a_reader_that_waits_for_the_exit_is_not_waited_for_in_turn() {
     live.write("tea\n");
     assert_eq!(live.finish(), 0);
     assert_eq!(std::io::read_to_string(stdout).unwrap(), "tea\n");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_a_reader_never_reads_is_free_however_long_it_stays() {
+    let oracle = Oracle::start(&[]);
+    let mut live = Live::start(oracle.command(&FILTER).arg("--strict"));
+    let _stdout = live.stdout();
+    live.write("tea\ncat\n");
+    assert_eq!(live.finish(), 0);
+    assert_eq!(oracle.entry_count(), 0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_a_stalled_reader_reads_later_is_copied_once_and_recorded() {
+    let oracle = Oracle::start(&[]);
+    let mut live = Live::start(oracle.command(&FILTER).args(["--format", "lines"]));
+    let mut stdout = live.stdout();
+    live.write("tea\ncat\n");
+    stdout.read_exact(&mut [0; 4]).unwrap();
+    wait_until("the unread row is released", || oracle.verdict("alice", "cat") == "new");
     assert_eq!(oracle.verdict("alice", "tea"), "duplicate");
+    let rest = std::thread::spawn(|| std::io::read_to_string(stdout).unwrap());
+    live.write("cat\ndog\n");
+    assert_eq!(live.finish(), 0);
+    assert_eq!(rest.join().unwrap(), "cat\ndog\n");
+    assert_eq!(oracle.entry_count(), 3);
 }
 
 #[test]
@@ -154,12 +183,42 @@ fn a_killed_filter_frees_its_batch_when_the_lease_ends() {
     assert_eq!(oracle.verdict("alice", "tea"), "new");
 }
 
+/// Moves the server's clock past a lease of 1 s, in steps that each wait for a renewal.
+fn outlast_a_lease(oracle: &Oracle, held: &str) {
+    for _ in 0..2 {
+        let before = renewals(oracle);
+        // The first may have started before the clock moved.
+        wait_until("the lease is renewed", || renewals(oracle) > before + 1);
+        oracle.server.clock().advance(Duration::from_millis(700));
+        assert_eq!(oracle.verdict("alice", held), "pending");
+    }
+}
+
+fn renewals(oracle: &Oracle) -> u64 {
+    let mut admin = TcpStream::connect(oracle.server.admin_address()).unwrap();
+    admin.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+    let page = std::io::read_to_string(admin).unwrap();
+    let lines = page.lines().filter(|line| line.contains("_total{") && line.contains("\"Renew\""));
+    lines.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+}
+
+#[test]
+fn a_record_that_is_forgotten_while_the_output_blocks_stays_forgotten() {
+    let oracle = Oracle::start(&WITH_METRICS);
+    let (mut live, _file) = blocked_filter(&oracle, &["--lease", "1s"]);
+    oracle.run(&["forget", "--user", "alice", "tea"], "").exits(0);
+    let before = renewals(&oracle);
+    wait_until("the lease is renewed", || renewals(&oracle) > before + 1);
+    assert!(std::io::read_to_string(live.stdout()).unwrap().starts_with("tea\n"));
+    assert_eq!(live.finish(), 0);
+    assert_eq!((oracle.verdict("alice", "tea"), oracle.entry_count()), ("new".into(), 1.into()));
+}
+
 #[test]
 fn the_lease_is_renewed_while_the_output_blocks() {
-    let oracle = Oracle::start(&[]);
+    let oracle = Oracle::start(&WITH_METRICS);
     let (mut live, _file) = blocked_filter(&oracle, &["--lease", "1s"]);
-    oracle.server.clock().advance(Duration::from_secs(10));
-    wait_until("the batch is held again", || oracle.verdict("alice", "tea") == "pending");
+    outlast_a_lease(&oracle, "tea");
     assert!(std::io::read_to_string(live.stdout()).unwrap().starts_with("tea\n"));
     assert_eq!(live.finish(), 0);
     assert_eq!(oracle.verdict("alice", "tea"), "duplicate");
@@ -175,7 +234,10 @@ fn waits_for_another_writer_and_follows_its_outcome() {
         let stdout = live.stdout();
         let output = std::thread::spawn(|| std::io::read_to_string(stdout).unwrap());
         live.write("tea\ncat\n");
-        wait_until("the filter waits", || oracle.verdict("alice", "cat") == "pending");
+        wait_until("the filter waits", || {
+            oracle.json(&["stats"])["verdict_counts"]["pending"] != 0
+        });
+        wait_until("it holds nothing", || oracle.verdict("alice", "cat") == "new");
         oracle.run(&[&[outcome], &item[..]].concat(), "").exits(0);
         assert_eq!(live.finish(), 0);
         assert_eq!(output.join().unwrap(), expected);
