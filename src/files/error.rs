@@ -75,7 +75,7 @@ pub enum RowError {
     Nested(ColumnRole),
     #[error("the input ends before the JSON array does")]
     UnclosedArray,
-    #[error("there is more input after the JSON array, and it is not checked")]
+    #[error("more follows the JSON array, and that part of the input is not checked")]
     AfterArray,
     #[error("the line is longer than {} MiB", MAX_RECORD_BYTES >> 20)]
     LineTooLong,
