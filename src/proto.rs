@@ -5,7 +5,6 @@
 tonic::include_proto!("dedup.v1");
 
 /// The service's full name, as health checks and request paths spell it.
-#[cfg(feature = "server")]
 pub const SERVICE_NAME: &str = "dedup.v1.DedupService";
 
 /// The encoded `FileDescriptorSet` that reflection serves.

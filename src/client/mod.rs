@@ -48,5 +48,6 @@ pub use reply::{
 };
 pub use request::{Items, Namespaces, Probe, Record, ReserveRequest};
 pub use stream::ReserveStream;
+#[cfg(feature = "server")]
 pub(crate) use text::trim;
 pub use text::{Distinct, content_hash, distinct, distinct_by};
