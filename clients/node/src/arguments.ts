@@ -1,5 +1,7 @@
 // Checks for callers that no compiler has checked. They never quote a value: it may be a memory.
 
+import { MIN_WINDOW_MS } from "./limits.js";
+
 export function requireString(name: string, value: unknown): string {
   if (typeof value === "string") return value;
   throw new TypeError(`${name} must be a string, not ${kindOf(value)}`);
@@ -26,6 +28,11 @@ export function requireMs(name: string, value: unknown, least: number, most: num
   if (typeof value === "number" && value >= least && value <= most) return value;
   const given = typeof value === "number" ? value : kindOf(value);
   throw new RangeError(`${name} must be from ${least} to ${most} milliseconds, not ${given}`);
+}
+
+export function requireWindow(windowMs: unknown): void {
+  if (windowMs === undefined) return;
+  requireMs("windowMs", windowMs, MIN_WINDOW_MS, Number.MAX_SAFE_INTEGER);
 }
 
 /** The element at an index that is known to be in range. */

@@ -1,5 +1,11 @@
-import { requireFunction, requireList, requireMs, requireString } from "./arguments.js";
-import { filter } from "./filter.js";
+import {
+  requireFunction,
+  requireList,
+  requireMs,
+  requireString,
+  requireWindow,
+} from "./arguments.js";
+import { filter, strictFilter } from "./filter.js";
 import { Channel } from "./grpc/channel.js";
 import { resolveEndpoint } from "./grpc/endpoint.js";
 import { Guard } from "./guard.js";
@@ -14,12 +20,12 @@ import type {
   Outcome,
   Write,
 } from "./options.js";
+import { Queue } from "./queue.js";
 import { Reporter } from "./reporter.js";
 import { Rpcs } from "./rpcs.js";
 import { checkAndReserveStream } from "./stream.js";
 
 const DEFAULT_TIMEOUT_MS = 1_000;
-const SHORTEST_WINDOW_MS = 1_000;
 
 /**
  * A client of one oracle. It connects on first use, and never keeps an idle process alive.
@@ -28,6 +34,7 @@ const SHORTEST_WINDOW_MS = 1_000;
  */
 export class Client {
   readonly #channel: Channel;
+  readonly #queue: Queue;
   readonly #rpcs: Rpcs;
   readonly #strict: boolean;
   readonly #idempotentNamespace: string;
@@ -39,13 +46,13 @@ export class Client {
     const [address, options] = typeof first === "object" ? [undefined, first] : [first, second];
     const { namespace = "", windowMs, timeoutMs = DEFAULT_TIMEOUT_MS, logger = console } = options;
     requireString("namespace", namespace);
-    if (windowMs !== undefined)
-      requireMs("windowMs", windowMs, SHORTEST_WINDOW_MS, Number.MAX_SAFE_INTEGER);
+    requireWindow(windowMs);
     requireMs("timeoutMs", timeoutMs, 1, MAX_TIMEOUT_MS);
     requireFunction("logger.warn", (logger as { warn?: unknown }).warn);
 
     this.#channel = new Channel(resolveEndpoint(address, options), timeoutMs);
-    this.#rpcs = new Rpcs(this.#channel, new Reporter(logger), { namespace, windowMs });
+    this.#queue = new Queue(this.#channel);
+    this.#rpcs = new Rpcs(this.#queue, new Reporter(logger), { namespace, windowMs });
     this.#idempotentNamespace = namespace === "" ? "idempotent" : `${namespace}/idempotent`;
     this.#strict = options.strict ?? false;
   }
@@ -57,13 +64,15 @@ export class Client {
 
   /**
    * Returns the items to store, in order, and records them at once. If the write then fails they
-   * still count as stored: use `guard` unless that is acceptable.
+   * still count as stored: use `guard` unless that is acceptable. A strict call that throws has
+   * recorded nothing.
    */
   async filter<T>(user: string, items: Iterable<T>, options: FilterOptions<T> = {}): Promise<T[]> {
-    return filter(this.#rpcs, requireString("user", user), requireList("items", items), {
-      ...options,
-      strict: options.strict ?? this.#strict,
-    });
+    requireString("user", user);
+    const list = requireList("items", items);
+    return await ((options.strict ?? this.#strict)
+      ? strictFilter(this.#rpcs, user, list, options, this.#channel.timeoutMs)
+      : filter(this.#rpcs, user, list, options));
   }
 
   /**
@@ -90,7 +99,7 @@ export class Client {
    * client's options say. Its namespace is `idempotent`, or `<the client's>/idempotent`.
    *
    * A repeat throws `PAYLOAD_MISMATCH` if its payload differs, and `RESULT_TOO_LARGE` if the result
-   * was over 4,026 bytes.
+   * was over 256 KiB.
    */
   async idempotent(
     user: string,
@@ -112,7 +121,7 @@ export class Client {
 
   /**
    * Yields one result a request, in order. Requests on a stream are neither split nor retried. If
-   * it ends early, requests that were sent ahead are released, unless their id is your own.
+   * it ends early, the requests whose results were not read are released.
    */
   checkAndReserveStream(
     requests: Iterable<api.CheckAndReserveRequest> | AsyncIterable<api.CheckAndReserveRequest>,
@@ -135,6 +144,11 @@ export class Client {
     return this.#rpcs.release(request);
   }
 
+  /** Extends the holds that a reservation still has. It never claims anything. */
+  renew(request: api.RenewRequest): Promise<api.RenewResponse> {
+    return this.#rpcs.renew(request);
+  }
+
   /** Reports that the stored items are gone. */
   forget(request: api.ForgetRequest): Promise<api.ForgetResponse> {
     return this.#rpcs.forget(request);
@@ -155,8 +169,8 @@ export class Client {
     return this.#rpcs.getStats(request);
   }
 
-  /** Drops the connection once the calls in flight have ended. A later call connects again. */
+  /** Drops the connection once the calls already made have ended. A later call connects again. */
   close(): void {
-    this.#channel.close();
+    this.#queue.close();
   }
 }

@@ -1,19 +1,29 @@
 // Between the public messages and the generated ones.
 
-import { durationMs, timestampDate, type Duration } from "@bufbuild/protobuf/wkt";
-import { requireMs, requireString, requireStrings } from "./arguments.js";
-import { DedupError, malformedReply } from "./errors.js";
+import {
+  durationMs,
+  timestampDate,
+  timestampFromDate,
+  type Timestamp,
+  type Duration,
+} from "@bufbuild/protobuf/wkt";
+import { requireList, requireMs, requireString, requireStrings } from "./arguments.js";
+import { DedupError, malformedReply, serverTooOld, statusCode } from "./errors.js";
 import * as wire from "./generated/dedup/v1/dedup_pb.js";
+import { MAX_LEASE_MS, MAX_RECEIPT_BYTES, MIN_WINDOW_MS } from "./limits.js";
 import type {
   CheckResponse,
   CommitOutcome,
   GetStatsResponse,
+  ImportedRecord,
   ItemsRequest,
   Mode,
   Original,
   Verdict,
 } from "./messages.js";
-import { contentHash } from "./text.js";
+import { contentHash, DIGEST } from "./text.js";
+
+const SHA1_DIGITS = 40;
 
 const VERDICTS: Partial<Record<number, Verdict>> = {
   [wire.Verdict.NEW]: "new",
@@ -32,6 +42,8 @@ const MODES: Partial<Record<number, Mode>> = {
   [wire.Mode.OFF]: "off",
 };
 
+export type WireDuration = Pick<Duration, "seconds" | "nanos">;
+
 /** What the oracle said of one item. */
 export interface Answer {
   keep: boolean;
@@ -43,22 +55,61 @@ export interface Answer {
 export function requestHashes(request: ItemsRequest): string[] {
   const hashes = requireStrings("hashes", request.hashes);
   const texts = requireStrings("texts", request.texts);
-  if (texts.length === 0) return hashes;
+  if (texts.length === 0) return hashes.map((hash, index) => requestHash(`hashes[${index}]`, hash));
   if (hashes.length > 0) throw invalid("HASHES_AND_TEXTS", "give hashes or texts, not both");
   const empty = texts.indexOf("");
   if (empty >= 0) throw invalid("TEXT_EMPTY", `texts[${empty}] is empty`);
   return texts.map(contentHash);
 }
 
+function requestHash(name: string, hash: unknown): string {
+  const text = requireString(name, hash);
+  if (DIGEST.test(text)) return text;
+  throw invalid("HASH_INVALID", `${name} must be 32, 40 or 64 hex digits`);
+}
+
+/** Names items in a request: SHA-1 digests as bytes, and any others as they are. */
+export function itemFields(hashes: string[]): { hashes: string[] } | { digests: Uint8Array } {
+  if (hashes.some((hash) => hash.length !== SHA1_DIGITS)) return { hashes };
+  return { digests: Buffer.from(hashes.join(""), "hex") };
+}
+
+/** One receipt an item, or none if no list is given. */
 export function requestReceipts(
   name: string,
   given: readonly string[] | undefined,
   itemCount: number,
 ): string[] {
-  const receipts = requireStrings(name, given);
-  if (receipts.length === 0 || receipts.length === itemCount) return receipts;
-  const message = `${name} has ${receipts.length} elements, and must have none or ${itemCount}`;
-  throw invalid("RECEIPT_COUNT_MISMATCH", message);
+  if (given === undefined) return [];
+  const receipts = requireList(name, given);
+  if (receipts.length !== itemCount) {
+    const message = `${name} has ${receipts.length} elements; give ${itemCount} or leave it out`;
+    throw invalid("RECEIPT_COUNT_MISMATCH", message);
+  }
+  return receipts.map((receipt, index) => requestReceipt(`${name}[${index}]`, receipt));
+}
+
+function requestReceipt(name: string, receipt: unknown): string {
+  const text = requireString(name, receipt);
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= MAX_RECEIPT_BYTES) return text;
+  const message = `${name} has ${bytes} bytes; at most ${MAX_RECEIPT_BYTES} are allowed`;
+  throw invalid("RECEIPT_TOO_LONG", message);
+}
+
+export function requestRecord(
+  { hash, recordTime, receipt }: ImportedRecord,
+  index: number,
+): { hash: string; recordTime: Timestamp; receipt: string } {
+  const name = `records[${index}]`;
+  if (!(recordTime instanceof Date) || Number.isNaN(recordTime.getTime())) {
+    throw invalid("RECORD_TIME_INVALID", `${name}.recordTime must be a valid Date`);
+  }
+  return {
+    hash: requestHash(`${name}.hash`, hash),
+    recordTime: timestampFromDate(recordTime),
+    receipt: requestReceipt(`${name}.receipt`, receipt ?? ""),
+  };
 }
 
 /** Encoding would turn a lone surrogate into U+FFFD, and so could merge two users. */
@@ -72,17 +123,31 @@ export function invalid(reason: string, message: string): DedupError {
   return new DedupError("INVALID_ARGUMENT", reason, message);
 }
 
-export function toDuration(
-  name: string,
-  ms: number | undefined,
-): Pick<Duration, "seconds" | "nanos"> | undefined {
-  if (ms === undefined) return undefined;
+export function requestWindow(ms: number): WireDuration {
+  const duration = toDuration("windowMs", ms);
+  if (ms >= MIN_WINDOW_MS) return duration;
+  throw invalid("WINDOW_INVALID", `windowMs must be at least ${MIN_WINDOW_MS}, not ${ms}`);
+}
+
+export function requestLease(ms: number): WireDuration {
+  const duration = toDuration("leaseMs", ms);
+  if (ms > 0 && ms <= MAX_LEASE_MS) return duration;
+  throw invalid("LEASE_INVALID", `leaseMs must be above 0 and at most ${MAX_LEASE_MS}, not ${ms}`);
+}
+
+function toDuration(name: string, ms: number): WireDuration {
   const whole = Math.ceil(requireMs(name, ms, 0, Number.MAX_SAFE_INTEGER));
   return { seconds: BigInt(Math.floor(whole / 1000)), nanos: (whole % 1000) * 1e6 };
 }
 
+export function toError({ code, reason, message }: wire.StreamError): DedupError {
+  return new DedupError(statusCode(code), reason, message);
+}
+
 export function expectLength<T>(list: T[], itemCount: number): T[] {
   if (list.length === itemCount) return list;
+  // A server that does not know `digests` sees a request for no items.
+  if (list.length === 0) throw serverTooOld(`it answered none of ${itemCount} items`);
   throw malformedReply(`the reply has ${list.length} answers for ${itemCount} items`);
 }
 
@@ -91,19 +156,21 @@ export function readAnswers(
   itemCount: number,
 ): Answer[] {
   const keep = expectLength(reply.keep, itemCount);
-  const originals = new Map(reply.originals.map((original) => [original.index, original]));
-  return expectLength(reply.verdicts, itemCount).map((number, index) => {
+  const answers = expectLength(reply.verdicts, itemCount).map((number, index): Answer => {
     const verdict = VERDICTS[number] ?? "unknown";
-    const original = originals.get(index);
-    return {
-      keep: keep[index] !== false || verdict === "unknown",
-      verdict,
-      original: original && {
-        recordTime: original.recordTime ? timestampDate(original.recordTime) : new Date(0),
-        receipt: original.receipt,
-      },
-    };
+    return { keep: keep[index] !== false || verdict === "unknown", verdict, original: undefined };
   });
+  for (const { index, recordTime, receipt } of reply.originals) {
+    const answer = answers[index];
+    if (!answer) throw malformedReply(`the reply has original ${index} of ${itemCount} items`);
+    answer.original = { recordTime: recordTime ? timestampDate(recordTime) : new Date(0), receipt };
+  }
+  return answers;
+}
+
+/** Whether the reservation got the item. In shadow mode `keep` does not tell. */
+export function isGranted(answer: Answer | undefined): boolean {
+  return answer?.verdict === "new" || answer?.verdict === "unknown";
 }
 
 export function toCheckResponse(

@@ -45,10 +45,14 @@ export function statusCode(number: number): StatusCode {
   return STATUS_CODES[number] ?? "UNKNOWN";
 }
 
-/** Whether the oracle gave no verdict on the call, which may therefore have applied. */
+/** Whether the oracle was away or too slow. Any other failure shows that it is there. */
 export function isOutage({ code }: DedupError): boolean {
-  // The server reports a deadline that it notices first as CANCELLED.
-  return code === "UNAVAILABLE" || code === "DEADLINE_EXCEEDED" || code === "CANCELLED";
+  return code === "UNAVAILABLE" || code === "DEADLINE_EXCEEDED";
+}
+
+export function serverTooOld(sign: string): DedupError {
+  const message = `upgrade the server, which is older than this client: ${sign}`;
+  return new DedupError("UNIMPLEMENTED", "", message);
 }
 
 export function malformedReply(message: string): DedupError {

@@ -1,30 +1,91 @@
 import { randomUUID } from "node:crypto";
-import { at } from "./arguments.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { at, requireWindow } from "./arguments.js";
+import { expectDedupError } from "./errors.js";
+import { MAX_LEASE_MS } from "./limits.js";
 import type { FilterOptions } from "./options.js";
+import { pick } from "./parts.js";
 import type { Rpcs } from "./rpcs.js";
 import { hashItems } from "./text.js";
 
+const SHORTEST_LEASE_MS = 5_000;
+const TIMEOUTS_PER_LEASE = 4;
+const FIRST_PAUSE_MS = 5;
+
+/** Records the new items in one step, and fails open. */
 export async function filter<T>(
   rpcs: Rpcs,
   user: string,
   items: readonly T[],
   options: FilterOptions<T>,
 ): Promise<T[]> {
+  const { namespace, windowMs } = options;
+  requireWindow(windowMs);
   const hashes = hashItems(items, options, rpcs.reporter);
   if (items.length === 0) return [];
-  const { namespace, windowMs } = options;
-  const reservation = { user, namespace, windowMs, reservationId: randomUUID() };
-  const { answers, granted, failure } = await rpcs.judge("reserve", reservation, hashes);
-  if (failure && options.strict) {
-    await rpcs.undo(reservation, granted);
-    throw failure;
-  }
-  if (failure) rpcs.reporter.forCall()("keeping items unchecked", failure.message);
+  const { answers, failure } = await rpcs.judge("reserve", { user, namespace, windowMs }, hashes);
+  if (!failure) return items.filter((_, index) => answers[index]?.keep);
 
+  rpcs.reporter.forCall()("keeping items unchecked", failure.message);
   const seen = new Set<string>();
   return items.filter((_, index) => {
     const isFirst = !seen.has(at(hashes, index));
     seen.add(at(hashes, index));
     return answers[index]?.keep ?? isFirst;
   });
+}
+
+/**
+ * Holds the new items, and commits them only when it can no longer throw. A late or lost message of
+ * a call that threw then leaves a hold, which lapses, and never a record.
+ */
+export async function strictFilter<T>(
+  rpcs: Rpcs,
+  user: string,
+  items: readonly T[],
+  options: FilterOptions<T>,
+  timeoutMs: number,
+): Promise<T[]> {
+  const { namespace, windowMs } = options;
+  requireWindow(windowMs);
+  const hashes = hashItems(items, options, rpcs.reporter);
+  const leaseMs = Math.min(
+    Math.max(SHORTEST_LEASE_MS, TIMEOUTS_PER_LEASE * timeoutMs),
+    MAX_LEASE_MS,
+  );
+  const reservation = { user, namespace, windowMs, leaseMs, reservationId: randomUUID() };
+  const keep = items.map(() => true);
+  let held: string[] = [];
+  let open = items.map((_, index) => index);
+  let deadline: number | undefined;
+
+  for (let pauseMs = FIRST_PAUSE_MS; open.length > 0; pauseMs *= 2) {
+    const { answers, granted, failure } = await rpcs.judge(
+      "reserve",
+      reservation,
+      pick(hashes, open),
+    );
+    held = held.concat(granted);
+    if (failure) {
+      await rpcs.abandon(reservation, held);
+      throw failure;
+    }
+    open = open.filter((index, place) => {
+      const answer = answers[place];
+      if (answer?.keep !== false) return false;
+      if (answer.verdict !== "pending") keep[index] = false;
+      return answer.verdict === "pending";
+    });
+    deadline ??= performance.now() + timeoutMs;
+    const remainingMs = deadline - performance.now();
+    if (open.length === 0 || remainingMs <= 0) break;
+    await sleep(Math.min(pauseMs, Math.ceil(remainingMs)));
+  }
+
+  try {
+    if (held.length > 0) await rpcs.commit({ ...reservation, hashes: held });
+  } catch (error) {
+    rpcs.reporter.forCall()("kept items may go unrecorded", expectDedupError(error).message);
+  }
+  return items.filter((_, index) => keep[index]);
 }

@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { at, errorName, kindOf, requireFunction, requireMs } from "./arguments.js";
-import type { Answer } from "./convert.js";
+import { at, errorName, kindOf, requireFunction, requireMs, requireWindow } from "./arguments.js";
+import { isGranted, type Answer } from "./convert.js";
 import { DedupError, expectDedupError } from "./errors.js";
-import { jittered } from "./grpc/channel.js";
 import { Holds } from "./holds.js";
 import { MAX_LEASE_MS } from "./limits.js";
 import type { GuardOptions, Outcome, Write } from "./options.js";
 import type { FailOpen } from "./reporter.js";
 import type { Reservation, Rpcs } from "./rpcs.js";
+import { jittered } from "./sender.js";
 import { hashItems } from "./text.js";
 import { runWrite, type Grant } from "./writing.js";
 
@@ -26,13 +26,14 @@ interface Slot<T> {
   readonly outcome: Outcome<T>;
   /** The earlier place of the same item, if there is one. */
   readonly first: Slot<T> | undefined;
-  /** Whether this guard has the lease. It also writes without one: in shadow mode, or in doubt. */
+  /** Whether this guard may have the lease. It also writes without: in shadow mode, or in doubt. */
   held: boolean;
   takeovers: number;
 }
 
 /** One call of `guard`. */
 export class Guard<T> {
+  readonly holds: Holds;
   readonly #rpcs: Rpcs;
   readonly #write: Write<T>;
   readonly #options: GuardOptions<T>;
@@ -40,7 +41,6 @@ export class Guard<T> {
   readonly #slots: Slot<T>[];
   readonly #reservation: Reservation;
   readonly #failOpen: FailOpen;
-  readonly #holds: Holds;
   /** To be written, and not yet handed to the write. */
   #granted: Slot<T>[] = [];
   /** Held by other writers. */
@@ -57,6 +57,7 @@ export class Guard<T> {
     const { namespace, windowMs, exists, notWritten } = options;
     if (exists !== undefined) requireFunction("exists", exists);
     if (notWritten !== undefined) requireFunction("notWritten", notWritten);
+    requireWindow(windowMs);
     const leaseMs = requireMs("leaseMs", options.leaseMs ?? DEFAULT_LEASE_MS, 1, MAX_LEASE_MS);
     const reservation = {
       user,
@@ -73,7 +74,7 @@ export class Guard<T> {
     this.#slots = makeSlots(items, hashItems(items, options, rpcs.reporter));
     this.#reservation = reservation;
     this.#failOpen = rpcs.reporter.forCall();
-    this.#holds = new Holds(rpcs, reservation, this.#failOpen);
+    this.holds = new Holds(rpcs, reservation, this.#failOpen);
   }
 
   async run(): Promise<Outcome<T>[]> {
@@ -83,8 +84,8 @@ export class Guard<T> {
       await this.#writeGranted();
       await this.#waitForPending();
     } finally {
-      for (const slot of this.#granted) if (slot.held) this.#holds.release(slot.hash);
-      await this.#holds.close();
+      for (const slot of this.#granted) if (slot.held) this.holds.release(slot.hash);
+      await this.holds.close();
     }
     return this.#slots.map(({ outcome, first }) => {
       if (outcome.status !== "repeated" || !first) return outcome;
@@ -125,14 +126,17 @@ export class Guard<T> {
         this.#reservation,
         hashes,
       );
-      if (failure && this.#options.strict) await this.#rpcs.undo(this.#reservation, granted);
+      if (failure && this.#options.strict) await this.#rpcs.abandon(this.#reservation, granted);
       if (failure) this.#fail("writing unchecked", failure);
-      for (const [place, slot] of open.entries()) this.#sort(slot, answers[place]);
+      const inDoubt = failure && new Set(granted);
+      for (const [place, slot] of open.entries()) {
+        this.#sort(slot, answers[place], inDoubt?.has(slot.hash) ?? false);
+      }
       open = await this.#takeOverDead(open.filter(({ outcome }) => outcome.status === "duplicate"));
     }
   }
 
-  #sort(slot: Slot<T>, answer: Answer | undefined): void {
+  #sort(slot: Slot<T>, answer: Answer | undefined, mayBeGranted: boolean): void {
     if (slot.first && !answer?.keep) {
       slot.outcome.status = "repeated";
     } else if (answer?.verdict === "pending" && !answer.keep) {
@@ -141,8 +145,8 @@ export class Guard<T> {
       slot.outcome.status = "duplicate";
       slot.outcome.receipt = answer.original?.receipt ?? "";
     } else {
-      slot.held = !slot.first && (answer?.verdict === "new" || answer?.verdict === "unknown");
-      if (slot.held) this.#holds.add(slot.hash);
+      slot.held = !slot.first && (answer ? isGranted(answer) : mayBeGranted);
+      if (slot.held) this.holds.add(slot.hash, answer !== undefined);
       this.#granted.push(slot);
     }
   }
@@ -207,10 +211,10 @@ export class Guard<T> {
       onWritten: (receipt) => {
         outcome.status = "written";
         outcome.receipt = receipt;
-        if (held) this.#holds.commit(hash, receipt);
+        if (held) this.holds.commit(hash, receipt);
       },
       onNotWritten: () => {
-        if (held) this.#holds.release(hash);
+        if (held) this.holds.release(hash);
       },
     }));
     await runWrite(grants, this.#write, this.#options.notWritten, this.#rpcs.reporter);

@@ -1,24 +1,23 @@
+import { at } from "./arguments.js";
 import { expectDedupError, type DedupError } from "./errors.js";
 import { MAX_RECEIPT_BYTES } from "./limits.js";
 import type { FailOpen } from "./reporter.js";
-import { PAST_BREAKER, type Reservation, type Rpcs } from "./rpcs.js";
+import type { Reservation, Rpcs } from "./rpcs.js";
 
 const RENEWALS_PER_LEASE = 3;
 
-/**
- * The items that one guard holds. Its requests go out one at a time: a renewal that overtook a
- * release would take the item back.
- */
+/** The items that one guard holds. It renews their lease, and sends one request at a time. */
 export class Holds {
+  readonly reservation: Reservation & { leaseMs: number };
   readonly #rpcs: Rpcs;
-  readonly #reservation: Reservation;
   readonly #failOpen: FailOpen;
-  readonly #leaseMs: number;
-  readonly #timer: NodeJS.Timeout;
   readonly #unsettled = new Set<string>();
   // An item leaves these two once the server knows its fate.
   readonly #toCommit = new Map<string, string>();
   readonly #toRelease = new Set<string>();
+  /** Items whose reserve got no answer. It is no news if they turn out not to be held. */
+  readonly #unconfirmed = new Set<string>();
+  #timer: NodeJS.Timeout | undefined;
   #renewalDue = false;
   #renewedAt = 0;
   /** Whether an item was settled since the last flush began. */
@@ -29,18 +28,23 @@ export class Holds {
 
   constructor(rpcs: Rpcs, reservation: Reservation & { leaseMs: number }, failOpen: FailOpen) {
     this.#rpcs = rpcs;
-    this.#reservation = { ...reservation, includeOriginals: false };
+    this.reservation = { ...reservation, includeOriginals: false };
     this.#failOpen = failOpen;
-    this.#leaseMs = reservation.leaseMs;
-    this.#timer = setInterval(() => {
-      this.#renewalDue = true;
-      this.#wake();
-    }, reservation.leaseMs / RENEWALS_PER_LEASE).unref();
   }
 
-  add(hash: string): void {
+  add(hash: string, isConfirmed = true): void {
     if (this.#unsettled.size === 0) this.#renewedAt = performance.now();
     this.#unsettled.add(hash);
+    if (!isConfirmed) this.#unconfirmed.add(hash);
+    this.#timer ??= setInterval(() => {
+      this.#renewalDue = true;
+      this.#wake();
+    }, this.reservation.leaseMs / RENEWALS_PER_LEASE).unref();
+  }
+
+  /** Whether the item is unsettled, and held as far as the oracle has said. */
+  has(hash: string): boolean {
+    return this.#unsettled.has(hash) && !this.#unconfirmed.has(hash);
   }
 
   commit(hash: string, receipt: string): void {
@@ -96,10 +100,11 @@ export class Holds {
   async #sendCommits(): Promise<void> {
     const hashes = [...this.#toCommit.keys()];
     const receipts = [...this.#toCommit.values()];
-    const { outcomes } = await this.#rpcs.commit({ ...this.#reservation, hashes, receipts });
+    const { outcomes } = await this.#rpcs.commit({ ...this.reservation, hashes, receipts });
     for (const hash of hashes) this.#toCommit.delete(hash);
-    this.#warnIfLapsed(outcomes.filter((outcome) => outcome === "expired").length);
-    const lostCount = outcomes.filter((outcome) => outcome === "lost").length;
+    const confirmed = outcomes.filter((_, index) => !this.#unconfirmed.has(at(hashes, index)));
+    this.#warnIfLapsed(confirmed.filter((outcome) => outcome === "expired").length);
+    const lostCount = confirmed.filter((outcome) => outcome === "lost").length;
     if (lostCount > 0) {
       const detail = `another writer took ${lostCount} items during the write, and may store them too`;
       this.#rpcs.reporter.warn("lease lost", detail);
@@ -108,7 +113,7 @@ export class Holds {
 
   async #sendReleases(): Promise<void> {
     const hashes = [...this.#toRelease];
-    await this.#rpcs.release({ ...this.#reservation, hashes });
+    await this.#rpcs.release({ ...this.reservation, hashes });
     for (const hash of hashes) this.#toRelease.delete(hash);
   }
 
@@ -119,29 +124,23 @@ export class Holds {
     const hashes = [...this.#unsettled, ...this.#toCommit.keys()];
     if (hashes.length === 0) return;
     const startedAt = performance.now();
-    const failure = await this.#renew(hashes);
-    if (failure) this.#rpcs.reporter.warn("lease not renewed", failure.message);
-    else this.#renewedAt = startedAt;
-  }
-
-  async #renew(hashes: string[]): Promise<DedupError | undefined> {
-    // A renewal would hold a forgotten item again, and its commit would then undo the Forget.
-    const found = await this.#rpcs.judge("check", this.#reservation, hashes, PAST_BREAKER);
-    if (found.failure) return found.failure;
-    const absent = hashes.filter((_, index) => found.answers[index]?.verdict === "new");
-    for (const hash of absent) {
-      this.#unsettled.delete(hash);
-      this.#toCommit.delete(hash);
+    try {
+      const { renewed } = await this.#rpcs.renew({ ...this.reservation, hashes });
+      const gone = hashes.filter((_, index) => !renewed[index]);
+      for (const hash of gone) {
+        this.#unsettled.delete(hash);
+        this.#toCommit.delete(hash);
+      }
+      this.#warnIfLapsed(gone.filter((hash) => !this.#unconfirmed.has(hash)).length);
+      this.#renewedAt = startedAt;
+    } catch (error) {
+      this.#rpcs.reporter.warn("lease not renewed", expectDedupError(error).message);
     }
-    this.#warnIfLapsed(absent.length);
-    const held = hashes.filter((_, index) => found.answers[index]?.verdict === "pending");
-    if (held.length === 0) return undefined;
-    return (await this.#rpcs.judge("reserve", this.#reservation, held, PAST_BREAKER)).failure;
   }
 
   /** Items are also absent after a Forget and in off mode, which are no cause for alarm. */
   #warnIfLapsed(absentCount: number): void {
-    if (absentCount === 0 || performance.now() - this.#renewedAt < this.#leaseMs) return;
+    if (absentCount === 0 || performance.now() - this.#renewedAt < this.reservation.leaseMs) return;
     const detail = `it ran out on ${absentCount} items during the write, so they may be stored again`;
     this.#rpcs.reporter.warn("lease lost", detail);
   }

@@ -1,16 +1,18 @@
-// The receipt is `v1:<SHA-256 of the payload>:r:<result>`, or `v1:<SHA-256>:x:` for a result that
-// could not be stored. The Python and Rust clients read and write the same.
+// The receipt is `v1:<SHA-256 of the payload>:` and then `r:<result>`, `x:` for a result that does
+// not fit, or `n:` for one that is no string. The Python and Rust clients read and write the same.
 
 import { createHash } from "node:crypto";
 import { at, kindOf, requireFunction, requireString } from "./arguments.js";
 import { invalid } from "./convert.js";
 import { DedupError } from "./errors.js";
 import { Guard } from "./guard.js";
+import { prepareLargeResult, readLargeResult } from "./large-results.js";
 import { MAX_RECEIPT_BYTES } from "./limits.js";
 import type { Batch, LeaseOptions } from "./options.js";
 import type { Rpcs } from "./rpcs.js";
+import { contentHash } from "./text.js";
 
-const RECEIPT = /^v1:(?<digest>[0-9a-f]{64}):(?:r:(?<result>.*)|x:)$/s;
+const RECEIPT = /^v1:(?<digest>[0-9a-f]{64}):(?:r:(?<result>.*)|(?<mark>[xn]):)$/s;
 
 export async function idempotent(
   rpcs: Rpcs,
@@ -30,38 +32,43 @@ export async function idempotent(
   let result: unknown;
   const write = async (batch: Batch<string>): Promise<void> => {
     result = await fn();
-    batch.commit(0, encodeReceipt(digest, result));
+    if (typeof result !== "string") {
+      batch.commit(0, `v1:${digest}:n:`);
+    } else if (Buffer.byteLength(result) <= MAX_RECEIPT_BYTES - `v1:${digest}:r:`.length) {
+      batch.commit(0, `v1:${digest}:r:${result}`);
+    } else {
+      const parts = await prepareLargeResult(rpcs, guard.holds, contentHash(key), result);
+      // With no await between them, these share one Commit.
+      batch.commit(0, `v1:${digest}:x:`);
+      for (const { hash, receipt } of parts) guard.holds.commit(hash, receipt);
+    }
   };
   const { namespace, strict = true, windowMs, leaseMs, waitMs, notWritten, signal } = options;
   const guardOptions = { namespace, strict, windowMs, leaseMs, waitMs, notWritten, signal };
-  const { status, receipt } = at(await new Guard(rpcs, user, [key], write, guardOptions).run(), 0);
+  const guard = new Guard(rpcs, user, [key], write, guardOptions);
+  const { status, receipt } = at(await guard.run(), 0);
   // Checked only after the commit: fn has run, and must not run again.
   if (status === "written") return requireString("the result of fn", result);
-  return decodeReceipt(digest, receipt);
+
+  const replayed =
+    decodeReceipt(digest, receipt) ??
+    (await readLargeResult(rpcs, { user, namespace, windowMs }, contentHash(key), receipt));
+  if (replayed !== undefined) return replayed;
+  throw conflict("RESULT_TOO_LARGE", "the function has already run, but its result was not kept");
 }
 
-function encodeReceipt(digest: string, result: unknown): string {
-  if (typeof result === "string") {
-    const receipt = `v1:${digest}:r:${result}`;
-    if (Buffer.byteLength(receipt) <= MAX_RECEIPT_BYTES) return receipt;
-  }
-  return `v1:${digest}:x:`;
-}
-
-function decodeReceipt(digest: string, receipt: string): string {
+/** Undefined if the result did not fit the receipt. */
+function decodeReceipt(digest: string, receipt: string): string | undefined {
   const stored = RECEIPT.exec(receipt)?.groups;
-  if (!stored)
-    throw conflict(
-      "UNKNOWN_RECEIPT",
-      "the key's record was not left by idempotent(); check the namespace",
-    );
-  if (stored.digest !== digest)
+  if (!stored) {
+    const message = "the key's record was not left by idempotent(); check the namespace";
+    throw conflict("UNKNOWN_RECEIPT", message);
+  }
+  if (stored.digest !== digest) {
     throw conflict("PAYLOAD_MISMATCH", "the key was first used with another payload");
-  if (stored.result === undefined) {
-    throw conflict(
-      "RESULT_TOO_LARGE",
-      "the call has already run, but its result did not fit a receipt",
-    );
+  }
+  if (stored.mark === "n") {
+    throw conflict("UNKNOWN_RECEIPT", "the function has already run, but returned no string");
   }
   return stored.result;
 }

@@ -73,7 +73,17 @@ export interface ReleaseResponse {
   released: boolean[];
 }
 
+export interface RenewRequest extends ItemsRequest {
+  reservationId: string;
+  leaseMs: number;
+}
+
+export interface RenewResponse {
+  renewed: boolean[];
+}
+
 export interface ForgetRequest extends ItemsRequest {
+  /** One an item. An empty list is refused, since it would make the removal unconditional. */
   ifReceipts?: readonly string[] | undefined;
 }
 

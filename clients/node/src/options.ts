@@ -22,7 +22,7 @@ export interface ClientOptions extends CallOptions {
   clientCert?: string | undefined;
   /** A PEM file of that certificate's key. Default: `DEDUP_ORACLE_CLIENT_KEY`. */
   clientKey?: string | undefined;
-  /** The deadline of one request, retries included. Default: 1,000. */
+  /** The deadline of one request from when it is sent, retries included. Default: 1,000. */
   timeoutMs?: number | undefined;
   /** Default: `console`. */
   logger?: Logger | undefined;

@@ -11,6 +11,7 @@ type Topic =
   | "notWritten threw"
   | "receipt left out"
   | "release failed"
+  | "result not kept"
   | "settled too late";
 
 export type FailOpen = (consequence: string, cause: string) => void;

@@ -1,20 +1,21 @@
 import { randomUUID } from "node:crypto";
-import { durationMs, timestampFromDate, type Duration } from "@bufbuild/protobuf/wkt";
+import { durationMs, type Duration } from "@bufbuild/protobuf/wkt";
 import { at, requireList, requireString } from "./arguments.js";
-import { pack, pick, planParts } from "./batches.js";
 import { CIRCUIT_OPEN } from "./breaker.js";
 import * as convert from "./convert.js";
-import type { Answer } from "./convert.js";
+import type { Answer, WireDuration } from "./convert.js";
 import { expectDedupError, isOutage, type DedupError } from "./errors.js";
 import { DedupService } from "./generated/dedup/v1/dedup_pb.js";
-import type { Channel } from "./grpc/channel.js";
 import { MAX_ITEMS, MAX_ITEMS_WITH_ORIGINALS } from "./limits.js";
 import type * as api from "./messages.js";
 import type { CallOptions } from "./options.js";
+import { pack, pick, planParts, sizeOf } from "./parts.js";
+import type { Queue, Size } from "./queue.js";
 import type { Reporter } from "./reporter.js";
 
 const { method } = DedupService;
-export const PAST_BREAKER = { useBreaker: false };
+/** The tags, lengths and durations of a request in a Batch. */
+const FIELD_BYTES = 100;
 
 /** What every request of one logical call has in common. */
 export type Reservation = api.CheckAndReserveRequest & { reservationId: string };
@@ -35,8 +36,8 @@ interface Scope {
 }
 
 interface QueryFields extends Scope {
-  window: ReturnType<typeof convert.toDuration>;
-  lease: ReturnType<typeof convert.toDuration>;
+  window: WireDuration | undefined;
+  lease: WireDuration | undefined;
   reservationId: string;
   includeOriginals: boolean;
 }
@@ -44,11 +45,11 @@ interface QueryFields extends Scope {
 /** The unary RPCs, with texts hashed here and large batches split. */
 export class Rpcs {
   readonly reporter: Reporter;
-  readonly #channel: Channel;
+  readonly #queue: Queue;
   readonly #defaults: CallOptions;
 
-  constructor(channel: Channel, reporter: Reporter, defaults: CallOptions) {
-    this.#channel = channel;
+  constructor(queue: Queue, reporter: Reporter, defaults: CallOptions) {
+    this.#queue = queue;
     this.reporter = reporter;
     this.#defaults = defaults;
   }
@@ -63,7 +64,7 @@ export class Rpcs {
     const reservationId = reservationIdOf(request);
     const judgement = await this.judge("reserve", { ...request, reservationId }, hashes);
     if (judgement.failure && !request.reservationId) {
-      await this.undo({ ...request, reservationId }, judgement.granted);
+      await this.abandon({ ...request, reservationId }, judgement.granted);
     }
     return { ...respond(request, hashes, judgement), reservationId };
   }
@@ -72,37 +73,36 @@ export class Rpcs {
     rpc: "check" | "reserve",
     request: api.CheckAndReserveRequest,
     hashes: readonly string[],
-    options?: { useBreaker: boolean },
   ): Promise<Judgement> {
     const plan = planParts(hashes, request.includeOriginals ? MAX_ITEMS_WITH_ORIGINALS : MAX_ITEMS);
-    const answers = new Map<number, Answer>();
-    const judgement: Judgement = { answers: [], granted: [] };
-    for (const part of plan.parts) {
-      try {
-        const message = { ...this.queryFields(request), hashes: pick(hashes, part) };
+    const answers = new Array<Answer | undefined>(hashes.length);
+    const judgement: Judgement = { answers, granted: [] };
+    let sent: string[] = [];
+    try {
+      const fields = this.queryFields(request);
+      for (const part of plan.parts) {
+        sent = pick(hashes, part);
+        const message = { ...fields, ...convert.itemFields(sent) };
+        const size = measure(fields, part.length);
         const reply = await (rpc === "check"
-          ? this.#channel.unary(method.check, message, options)
-          : this.#channel.unary(method.checkAndReserve, message, options));
-        for (const [place, answer] of convert.readAnswers(reply, part.length).entries()) {
-          answers.set(at(part, place), answer);
-          if (answer.keep) judgement.granted.push(at(message.hashes, place));
-        }
+          ? this.#queue.add(method.check, message, size)
+          : this.#queue.add(method.checkAndReserve, message, size));
+        convert.readAnswers(reply, part.length).forEach((answer, place) => {
+          answers[at(part, place)] = answer;
+          if (convert.isGranted(answer)) judgement.granted.push(at(sent, place));
+        });
         this.noteWindow((judgement.appliedWindow = reply.appliedWindow));
-      } catch (error) {
-        judgement.failure = expectDedupError(error);
-        if (mayHaveApplied(judgement.failure)) judgement.granted.push(...pick(hashes, part));
-        break;
       }
+    } catch (error) {
+      judgement.failure = expectDedupError(error);
+      if (mayHaveApplied(judgement.failure)) judgement.granted.push(...sent);
     }
-    judgement.answers = plan.answeredBy.map((index) => answers.get(index));
+    judgement.answers = plan.answeredBy.map((index) => answers[index]);
     return judgement;
   }
 
-  /**
-   * Frees what a failed call was granted. A caller that gets an error writes nothing, and without
-   * the id its next try would be told that those items are duplicates.
-   */
-  async undo(
+  /** Frees what a failed call was granted, if it can. Its caller writes nothing, and has no id. */
+  async abandon(
     { user, namespace, reservationId }: Reservation,
     granted: readonly string[],
   ): Promise<void> {
@@ -117,12 +117,13 @@ export class Rpcs {
 
   async commit(request: api.CommitRequest): Promise<api.CommitResponse> {
     const all = convert.requestHashes(request);
-    const given = convert.requestReceipts("receipts", request.receipts, all.length);
+    const given = request.receipts?.length === 0 ? undefined : request.receipts;
+    const allReceipts = convert.requestReceipts("receipts", given, all.length);
     const fields = this.#ownerFields(request);
-    const outcomes = await inParts(all, given, async (hashes, receipts) => {
-      return (
-        await this.#channel.unary(method.commit, { ...fields, hashes, receipts }, PAST_BREAKER)
-      ).outcomes;
+    const outcomes = await inParts(all, allReceipts, async (hashes, receipts) => {
+      const message = { ...fields, ...convert.itemFields(hashes), receipts };
+      const size = measure(fields, hashes.length, receipts);
+      return (await this.#queue.add(method.commit, message, size)).outcomes;
     });
     return { outcomes: outcomes.map(convert.toCommitOutcome) };
   }
@@ -130,10 +131,21 @@ export class Rpcs {
   async release(request: api.ReleaseRequest): Promise<api.ReleaseResponse> {
     const fields = this.#ownerFields(request);
     const released = await inParts(convert.requestHashes(request), [], async (hashes) => {
-      return (await this.#channel.unary(method.release, { ...fields, hashes }, PAST_BREAKER))
-        .released;
+      const message = { ...fields, ...convert.itemFields(hashes) };
+      const size = measure(fields, hashes.length);
+      return (await this.#queue.add(method.release, message, size)).released;
     });
     return { released };
+  }
+
+  async renew(request: api.RenewRequest): Promise<api.RenewResponse> {
+    const fields = { ...this.#ownerFields(request), lease: convert.requestLease(request.leaseMs) };
+    const renewed = await inParts(convert.requestHashes(request), [], async (hashes) => {
+      const message = { ...fields, ...convert.itemFields(hashes) };
+      const size = measure(fields, hashes.length);
+      return (await this.#queue.add(method.renew, message, size)).renewed;
+    });
+    return { renewed };
   }
 
   async forget(request: api.ForgetRequest): Promise<api.ForgetResponse> {
@@ -141,42 +153,37 @@ export class Rpcs {
     const given = convert.requestReceipts("ifReceipts", request.ifReceipts, all.length);
     const scope = this.#scope(request);
     const forgotten = await inParts(all, given, async (hashes, ifReceipts) => {
-      return (await this.#channel.unary(method.forget, { ...scope, hashes, ifReceipts })).forgotten;
+      const message = { ...scope, ...convert.itemFields(hashes), ifReceipts };
+      const size = measure(scope, hashes.length, ifReceipts);
+      return (await this.#queue.add(method.forget, message, size)).forgotten;
     });
     return { forgotten };
   }
 
   async forgetUser(request: api.ForgetUserRequest): Promise<api.ForgetUserResponse> {
     const message = { ...this.#scope(request), allNamespaces: request.allNamespaces === true };
-    const reply = await this.#channel.unary(method.forgetUser, message);
+    const reply = await this.#queue.bypass(method.forgetUser, message);
     return { forgottenCount: Number(reply.forgottenCount) };
   }
 
   async importRecords(request: api.ImportRecordsRequest): Promise<api.ImportRecordsResponse> {
     const scope = this.#scope(request);
-    const all = requireList("records", request.records).map(
-      ({ hash, recordTime, receipt }, index) => {
-        if (!(recordTime instanceof Date) || Number.isNaN(recordTime.getTime())) {
-          throw convert.invalid(
-            "RECORD_TIME_INVALID",
-            `records[${index}].recordTime must be a valid Date`,
-          );
-        }
-        return {
-          hash: requireString(`records[${index}].hash`, hash),
-          recordTime: timestampFromDate(recordTime),
-          receipt: requireString(`records[${index}].receipt`, receipt ?? ""),
-        };
-      },
-    );
+    const all = requireList("records", request.records).map(convert.requestRecord);
     const singles = all.map((_, index) => [index]);
     const receipts = all.map(({ receipt }) => receipt);
+    const seconds = (index: number): number => Number(at(all, index).recordTime.seconds);
+    // Only the server can tell that a time is ahead of its clock. With the latest record in the
+    // first request, it says so before anything is imported.
+    const parts = pack(singles, MAX_ITEMS, receipts)
+      .map((part) => ({ part, latest: Math.max(...part.map(seconds)) }))
+      .sort((left, right) => right.latest - left.latest);
     const counts = { importedCount: 0, skippedCount: 0 };
-    for (const part of pack(singles, MAX_ITEMS, receipts)) {
-      const reply = await this.#channel.unary(method.importRecords, {
-        ...scope,
-        records: pick(all, part),
-      });
+    for (const { part } of parts) {
+      const reply = await this.#queue
+        .bypass(method.importRecords, { ...scope, records: pick(all, part) })
+        .catch((error: unknown) => {
+          throw withCallersIndex(expectDedupError(error), part);
+        });
       counts.importedCount += Number(reply.importedCount);
       counts.skippedCount += Number(reply.skippedCount);
     }
@@ -189,15 +196,18 @@ export class Rpcs {
     allNamespaces,
   }: api.GetStatsRequest): Promise<api.GetStatsResponse> {
     const message = { ...this.#scope({ user, namespace }), allNamespaces: allNamespaces === true };
-    return convert.toStats(await this.#channel.unary(method.getStats, message));
+    return convert.toStats(await this.#queue.bypass(method.getStats, message));
   }
 
   /** All of a CheckAndReserve request but its items. Check ignores what it does not have. */
   queryFields(request: api.CheckAndReserveRequest): QueryFields {
+    const { user, namespace } = this.#scope(request);
+    const windowMs = request.windowMs ?? this.#defaults.windowMs;
     return {
-      ...this.#scope(request),
-      window: convert.toDuration("windowMs", request.windowMs ?? this.#defaults.windowMs),
-      lease: convert.toDuration("leaseMs", request.leaseMs),
+      user,
+      namespace,
+      window: windowMs === undefined ? undefined : convert.requestWindow(windowMs),
+      lease: request.leaseMs === undefined ? undefined : convert.requestLease(request.leaseMs),
       reservationId: reservationIdOf(request),
       includeOriginals: request.includeOriginals === true,
     };
@@ -226,9 +236,34 @@ function reservationIdOf({ reservationId }: { reservationId?: string | undefined
   return reservationId ? requireString("reservationId", reservationId) : randomUUID();
 }
 
+function measure(
+  { user, namespace, reservationId = "", includeOriginals }: Scope & Partial<QueryFields>,
+  itemCount: number,
+  receipts: readonly string[] = [],
+): Size {
+  // A UTF-16 unit takes at most three bytes.
+  const nameBytes = 3 * (user.length + namespace.length + reservationId.length);
+  return {
+    itemCount,
+    originalCount: includeOriginals ? itemCount : 0,
+    byteCount: FIELD_BYTES + nameBytes + sizeOf(itemCount, receipts),
+  };
+}
+
+/** The server counts records from the start of one request. */
+function withCallersIndex(error: DedupError, part: readonly number[]): DedupError {
+  error.message = error.message.replace(
+    /(?<=records\[)\d+/,
+    (place) => `${part[Number(place)] ?? place}`,
+  );
+  return error;
+}
+
 function mayHaveApplied(failure: DedupError): boolean {
   if (failure.reason === CIRCUIT_OPEN) return false;
-  return isOutage(failure) || ["INTERNAL", "UNKNOWN", "ABORTED"].includes(failure.code);
+  return (
+    isOutage(failure) || ["CANCELLED", "INTERNAL", "UNKNOWN", "ABORTED"].includes(failure.code)
+  );
 }
 
 function respond(

@@ -1,13 +1,17 @@
-import { createHash, randomBytes } from "node:crypto";
+import * as crypto from "node:crypto";
 import { kindOf, requireList, requireString } from "./arguments.js";
 import type { ItemOptions } from "./options.js";
 import type { Reporter } from "./reporter.js";
 
-const DIGEST = /^(?:[\da-f]{32}|[\da-f]{40}|[\da-f]{64})$/i;
+export const DIGEST = /^(?:[\da-f]{32}|[\da-f]{40}|[\da-f]{64})$/i;
+
+/** Twice as fast as `createHash` on short texts. Node has it from 20.12. */
+const { hash: hashAtOnce } = crypto as Partial<typeof crypto>;
 
 /** The SHA-1 of a text's UTF-8 bytes, in lower-case hex. A lone surrogate counts as U+FFFD. */
 export function contentHash(text: string): string {
-  return createHash("sha1").update(requireString("text", text), "utf8").digest("hex");
+  requireString("text", text);
+  return hashAtOnce?.("sha1", text) ?? crypto.createHash("sha1").update(text).digest("hex");
 }
 
 export interface DistinctOptions<T> {
@@ -50,7 +54,9 @@ export function hashItems<T>(
   const emptyCount = texts.filter((each) => each === "").length;
   if (emptyCount > 0) reporter.warn("empty text", `keeping ${emptyCount} items unchecked`);
   // An empty text is nearly always a missing key, so it gets a hash that matches no other.
-  return texts.map((each) => (each === "" ? randomBytes(20).toString("hex") : contentHash(each)));
+  return texts.map((each) =>
+    each === "" ? crypto.randomBytes(20).toString("hex") : contentHash(each),
+  );
 }
 
 /** Left to the server, a placeholder such as "" would fail open and be dropped as a repeat. */

@@ -53,10 +53,10 @@ test("a lost reply is retried under the same id, so the items stay new", async (
   relay.fault = () => relay.calls.length === 1 && "lose reply";
   const { client, user } = connect(relay, { strict: true });
   assert.deepEqual(await client.filter(user, ["a"]), ["a"]);
-  assert.deepEqual(relay.calls, ["CheckAndReserve", "CheckAndReserve"]);
+  assert.deepEqual(relay.calls, ["CheckAndReserve", "CheckAndReserve", "Commit"]);
 });
 
-test("a strict call whose replies are all lost frees what it recorded", async (t) => {
+test("a strict call whose replies are all lost frees what it held", async (t) => {
   const relay = await relayTo(t, oracle);
   relay.fault = (name) => name === "CheckAndReserve" && "lose reply";
   const { client, user, verdicts } = connect(relay, { strict: true });

@@ -47,7 +47,8 @@ test("a result that is no string is an error, and fn still runs only once", asyn
     /result of fn must be a string/,
   );
   await assert.rejects(client.idempotent(user, "key", "", mustNotRun), {
-    reason: "RESULT_TOO_LARGE",
+    reason: "UNKNOWN_RECEIPT",
+    message: /returned no string/,
   });
   await assert.rejects(client.idempotent(user, "", "", mustNotRun), /key is empty/);
   await assert.rejects(client.idempotent(user, "key", {}, mustNotRun), /payload must be/);

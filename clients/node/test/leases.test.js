@@ -18,13 +18,13 @@ test("the lease is renewed while the write runs, and not after", async (t) => {
   const { client, user, relay, renew, verdicts } = await withManualRenewal(t);
   const write = async () => {
     renew();
-    await until(() => relay.count("CheckAndReserve") === 2);
+    await until(() => relay.count("Renew") === 1);
     throw new Error("timeout");
   };
   await assert.rejects(client.guard(user, ["a"], write, { leaseMs }), /timeout/);
   renew();
   assert.deepEqual(await verdicts("a"), ["pending"]);
-  assert.deepEqual(relay.calls, ["CheckAndReserve", "Check", "CheckAndReserve", "Check"]);
+  assert.deepEqual(relay.calls, ["CheckAndReserve", "Renew", "Check"]);
 });
 
 test("a write may outlast its first lease", async () => {
@@ -38,7 +38,7 @@ test("a renewal does not undo a Forget", async (t) => {
   const write = async () => {
     await client.forget({ user, texts: ["deleted"] });
     renew();
-    await until(() => relay.count("CheckAndReserve") === 2);
+    await until(() => relay.count("Renew") === 1);
   };
   await client.guard(user, ["deleted", "kept"], write, { leaseMs });
   assert.deepEqual(await verdicts("deleted", "kept"), ["new", "duplicate"]);
@@ -49,7 +49,7 @@ test("a renewal does not take back a released item", async (t) => {
   const { client, user, relay, renew, verdicts } = await withManualRenewal(t);
   const write = async (batch) => {
     renew();
-    await until(() => relay.count("Check") === 1);
+    await until(() => relay.count("Renew") === 1);
     batch.release(0);
   };
   await client.guard(user, ["a"], write, { leaseMs });

@@ -63,9 +63,7 @@ test("receipt sizes", async () => {
     assert.equal(await client.idempotent(user, "key", payload, () => result), result, name);
     const stored = await storedReceipt(client, user, contentHash("key"));
     assert.equal(stored, receipt_prefix + (fits ? result : ""), name);
-    const repeat = client.idempotent(user, "key", payload, mustNotRun);
-    if (fits) assert.equal(await repeat, result, name);
-    else await assert.rejects(repeat, { reason: "RESULT_TOO_LARGE" }, name);
+    assert.equal(await client.idempotent(user, "key", payload, mustNotRun), result, name);
   }
 });
 

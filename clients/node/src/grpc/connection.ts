@@ -1,8 +1,6 @@
 import * as http2 from "node:http2";
 import * as net from "node:net";
 import * as tls from "node:tls";
-import type { Transport } from "@connectrpc/connect";
-import { createGrpcTransport } from "@connectrpc/connect-node";
 import { MAX_MESSAGE_BYTES } from "../limits.js";
 import type { Endpoint } from "./endpoint.js";
 
@@ -10,26 +8,26 @@ const KEEPALIVE_MS = 30_000;
 // Node's default of 10 is less than one full request, and resets streams beyond it.
 const SESSION_MEMORY_MB = 1024;
 
-/**
- * One HTTP/2 connection. It never keeps the process alive: a waiting call's deadline timer does.
- *
- * It stands in for Connect's own session manager, with which a socket that is stuck connecting
- * holds the process, and later calls keep waiting on it.
- */
+/** One HTTP/2 connection. It never keeps the process alive: a waiting call's deadline timer does. */
 export class Connection {
-  readonly transport: Transport;
+  readonly authority: string;
   readonly #socket: net.Socket;
   readonly #session: http2.ClientHttp2Session;
   #callCount = 0;
   #retired = false;
 
   constructor(endpoint: Endpoint) {
+    this.authority = endpoint.authority;
     const { origin } = new URL(`${endpoint.loadTls ? "https" : "http"}://${endpoint.authority}`);
-    this.#socket = openSocket(endpoint).setKeepAlive(true, KEEPALIVE_MS).unref();
+    this.#socket = openSocket(endpoint).setNoDelay().setKeepAlive(true, KEEPALIVE_MS).unref();
     this.#session = http2.connect(origin, {
       createConnection: () => this.#socket,
       maxSessionMemory: SESSION_MEMORY_MB,
-      settings: { enablePush: false },
+      settings: { enablePush: false, initialWindowSize: MAX_MESSAGE_BYTES },
+    });
+    // With the default window of 64 KiB, a large reply would take many round trips.
+    this.#session.once("connect", () => {
+      if (!this.#session.destroyed) this.#session.setLocalWindowSize(MAX_MESSAGE_BYTES);
     });
     // Each call learns of an error through its own stream.
     for (const event of ["error", "goaway", "close"]) {
@@ -37,29 +35,16 @@ export class Connection {
         this.retire();
       });
     }
-    this.transport = createGrpcTransport({
-      baseUrl: origin,
-      acceptCompression: [],
-      readMaxBytes: MAX_MESSAGE_BYTES,
-      sessionManager: {
-        authority: origin,
-        request: (method, path, headers) =>
-          new Promise((resolve) => {
-            const stream = this.#session.request({ ...headers, ":method": method, ":path": path });
-            // Connect listens only a moment later, and an unheard error would end the process.
-            resolve(stream.on("error", () => undefined));
-          }),
-        notifyResponseByteRead: () => undefined,
-      },
-    });
   }
 
   get usable(): boolean {
     return !this.#retired && !this.#session.closed && !this.#session.destroyed;
   }
 
-  startCall(): void {
+  startCall(headers: http2.OutgoingHttpHeaders): http2.ClientHttp2Stream {
+    const stream = this.#session.request(headers);
     this.#callCount += 1;
+    return stream;
   }
 
   endCall(): void {

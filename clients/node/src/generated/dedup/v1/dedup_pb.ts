@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file dedup/v1/dedup.proto.
  */
 export const file_dedup_v1_dedup: GenFile = /*@__PURE__*/
-  fileDesc("ChRkZWR1cC92MS9kZWR1cC5wcm90bxIIZGVkdXAudjEiWwoIT3JpZ2luYWwSDQoFaW5kZXgYASABKA0SLwoLcmVjb3JkX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg8KB3JlY2VpcHQYAyABKAki4AEKFkNoZWNrQW5kUmVzZXJ2ZVJlcXVlc3QSDAoEdXNlchgBIAEoCRIOCgZoYXNoZXMYAiADKAkSDQoFdGV4dHMYAyADKAkSEQoJbmFtZXNwYWNlGAQgASgJEikKBndpbmRvdxgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgVsZWFzZRgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIWCg5yZXNlcnZhdGlvbl9pZBgHIAEoCRIZChFpbmNsdWRlX29yaWdpbmFscxgIIAEoCCLOAQoXQ2hlY2tBbmRSZXNlcnZlUmVzcG9uc2USDAoEa2VlcBgBIAMoCBIjCgh2ZXJkaWN0cxgCIAMoDjIRLmRlZHVwLnYxLlZlcmRpY3QSFgoOcmVzZXJ2YXRpb25faWQYAyABKAkSDgoGaGFzaGVzGAQgAygJEiUKCW9yaWdpbmFscxgFIAMoCzISLmRlZHVwLnYxLk9yaWdpbmFsEjEKDmFwcGxpZWRfd2luZG93GAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIpQBCgxDaGVja1JlcXVlc3QSDAoEdXNlchgBIAEoCRIOCgZoYXNoZXMYAiADKAkSDQoFdGV4dHMYAyADKAkSEQoJbmFtZXNwYWNlGAQgASgJEikKBndpbmRvdxgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIZChFpbmNsdWRlX29yaWdpbmFscxgGIAEoCCKsAQoNQ2hlY2tSZXNwb25zZRIMCgRrZWVwGAEgAygIEiMKCHZlcmRpY3RzGAIgAygOMhEuZGVkdXAudjEuVmVyZGljdBIOCgZoYXNoZXMYAyADKAkSJQoJb3JpZ2luYWxzGAQgAygLMhIuZGVkdXAudjEuT3JpZ2luYWwSMQoOYXBwbGllZF93aW5kb3cYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24ieQoNQ29tbWl0UmVxdWVzdBIMCgR1c2VyGAEgASgJEg4KBmhhc2hlcxgCIAMoCRINCgV0ZXh0cxgDIAMoCRIRCgluYW1lc3BhY2UYBCABKAkSFgoOcmVzZXJ2YXRpb25faWQYBSABKAkSEAoIcmVjZWlwdHMYBiADKAkiOwoOQ29tbWl0UmVzcG9uc2USKQoIb3V0Y29tZXMYASADKA4yFy5kZWR1cC52MS5Db21taXRPdXRjb21lImgKDlJlbGVhc2VSZXF1ZXN0EgwKBHVzZXIYASABKAkSDgoGaGFzaGVzGAIgAygJEg0KBXRleHRzGAMgAygJEhEKCW5hbWVzcGFjZRgEIAEoCRIWCg5yZXNlcnZhdGlvbl9pZBgFIAEoCSIjCg9SZWxlYXNlUmVzcG9uc2USEAoIcmVsZWFzZWQYASADKAgiZAoNRm9yZ2V0UmVxdWVzdBIMCgR1c2VyGAEgASgJEg4KBmhhc2hlcxgCIAMoCRINCgV0ZXh0cxgDIAMoCRIRCgluYW1lc3BhY2UYBCABKAkSEwoLaWZfcmVjZWlwdHMYBSADKAkiIwoORm9yZ2V0UmVzcG9uc2USEQoJZm9yZ290dGVuGAEgAygIIkwKEUZvcmdldFVzZXJSZXF1ZXN0EgwKBHVzZXIYASABKAkSEQoJbmFtZXNwYWNlGAIgASgJEhYKDmFsbF9uYW1lc3BhY2VzGAMgASgIIi0KEkZvcmdldFVzZXJSZXNwb25zZRIXCg9mb3Jnb3R0ZW5fY291bnQYASABKAQiWAoGUmVjb3JkEgwKBGhhc2gYASABKAkSLwoLcmVjb3JkX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg8KB3JlY2VpcHQYAyABKAkiWgoUSW1wb3J0UmVjb3Jkc1JlcXVlc3QSDAoEdXNlchgBIAEoCRIRCgluYW1lc3BhY2UYAiABKAkSIQoHcmVjb3JkcxgDIAMoCzIQLmRlZHVwLnYxLlJlY29yZCJGChVJbXBvcnRSZWNvcmRzUmVzcG9uc2USFgoOaW1wb3J0ZWRfY291bnQYASABKAQSFQoNc2tpcHBlZF9jb3VudBgCIAEoBCJKCg9HZXRTdGF0c1JlcXVlc3QSDAoEdXNlchgBIAEoCRIRCgluYW1lc3BhY2UYAiABKAkSFgoOYWxsX25hbWVzcGFjZXMYAyABKAgiagoNVmVyZGljdENvdW50cxIRCgluZXdfY291bnQYASABKAQSFwoPZHVwbGljYXRlX2NvdW50GAIgASgEEhYKDnJlcGVhdGVkX2NvdW50GAMgASgEEhUKDXBlbmRpbmdfY291bnQYBCABKAQicwoOVXNlckR1cGxpY2F0ZXMSDAoEdXNlchgBIAEoCRIRCgluYW1lc3BhY2UYAiABKAkSFwoPZHVwbGljYXRlX2NvdW50GAMgASgEEhIKCml0ZW1fY291bnQYBCABKAQSEwoLcmVwbGF5X2xvb3AYBSABKAgizgEKEEdldFN0YXRzUmVzcG9uc2USEwoLZW50cnlfY291bnQYASABKAQSKQoGd2luZG93GAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi8KDnZlcmRpY3RfY291bnRzGAMgASgLMhcuZGVkdXAudjEuVmVyZGljdENvdW50cxIrCgl0b3BfdXNlcnMYBCADKAsyGC5kZWR1cC52MS5Vc2VyRHVwbGljYXRlcxIcCgRtb2RlGAUgASgOMg4uZGVkdXAudjEuTW9kZSJRChxDaGVja0FuZFJlc2VydmVTdHJlYW1SZXF1ZXN0EjEKB3JlcXVlc3QYASABKAsyIC5kZWR1cC52MS5DaGVja0FuZFJlc2VydmVSZXF1ZXN0IjwKC1N0cmVhbUVycm9yEgwKBGNvZGUYASABKAUSDwoHbWVzc2FnZRgCIAEoCRIOCgZyZWFzb24YAyABKAkiiAEKHUNoZWNrQW5kUmVzZXJ2ZVN0cmVhbVJlc3BvbnNlEjUKCHJlc3BvbnNlGAEgASgLMiEuZGVkdXAudjEuQ2hlY2tBbmRSZXNlcnZlUmVzcG9uc2VIABImCgVlcnJvchgCIAEoCzIVLmRlZHVwLnYxLlN0cmVhbUVycm9ySABCCAoGcmVzdWx0KnUKB1ZlcmRpY3QSFwoTVkVSRElDVF9VTlNQRUNJRklFRBAAEg8KC1ZFUkRJQ1RfTkVXEAESFQoRVkVSRElDVF9EVVBMSUNBVEUQAhIUChBWRVJESUNUX1JFUEVBVEVEEAMSEwoPVkVSRElDVF9QRU5ESU5HEAQqggEKDUNvbW1pdE91dGNvbWUSHgoaQ09NTUlUX09VVENPTUVfVU5TUEVDSUZJRUQQABIcChhDT01NSVRfT1VUQ09NRV9DT01NSVRURUQQARIaChZDT01NSVRfT1VUQ09NRV9FWFBJUkVEEAISFwoTQ09NTUlUX09VVENPTUVfTE9TVBADKk0KBE1vZGUSFAoQTU9ERV9VTlNQRUNJRklFRBAAEhAKDE1PREVfRU5GT1JDRRABEg8KC01PREVfU0hBRE9XEAISDAoITU9ERV9PRkYQAzKmBQoMRGVkdXBTZXJ2aWNlElYKD0NoZWNrQW5kUmVzZXJ2ZRIgLmRlZHVwLnYxLkNoZWNrQW5kUmVzZXJ2ZVJlcXVlc3QaIS5kZWR1cC52MS5DaGVja0FuZFJlc2VydmVSZXNwb25zZRI4CgVDaGVjaxIWLmRlZHVwLnYxLkNoZWNrUmVxdWVzdBoXLmRlZHVwLnYxLkNoZWNrUmVzcG9uc2USOwoGQ29tbWl0EhcuZGVkdXAudjEuQ29tbWl0UmVxdWVzdBoYLmRlZHVwLnYxLkNvbW1pdFJlc3BvbnNlEj4KB1JlbGVhc2USGC5kZWR1cC52MS5SZWxlYXNlUmVxdWVzdBoZLmRlZHVwLnYxLlJlbGVhc2VSZXNwb25zZRI7CgZGb3JnZXQSFy5kZWR1cC52MS5Gb3JnZXRSZXF1ZXN0GhguZGVkdXAudjEuRm9yZ2V0UmVzcG9uc2USRwoKRm9yZ2V0VXNlchIbLmRlZHVwLnYxLkZvcmdldFVzZXJSZXF1ZXN0GhwuZGVkdXAudjEuRm9yZ2V0VXNlclJlc3BvbnNlElAKDUltcG9ydFJlY29yZHMSHi5kZWR1cC52MS5JbXBvcnRSZWNvcmRzUmVxdWVzdBofLmRlZHVwLnYxLkltcG9ydFJlY29yZHNSZXNwb25zZRJBCghHZXRTdGF0cxIZLmRlZHVwLnYxLkdldFN0YXRzUmVxdWVzdBoaLmRlZHVwLnYxLkdldFN0YXRzUmVzcG9uc2USbAoVQ2hlY2tBbmRSZXNlcnZlU3RyZWFtEiYuZGVkdXAudjEuQ2hlY2tBbmRSZXNlcnZlU3RyZWFtUmVxdWVzdBonLmRlZHVwLnYxLkNoZWNrQW5kUmVzZXJ2ZVN0cmVhbVJlc3BvbnNlKAEwAWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChRkZWR1cC92MS9kZWR1cC5wcm90bxIIZGVkdXAudjEiWwoIT3JpZ2luYWwSDQoFaW5kZXgYASABKA0SLwoLcmVjb3JkX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg8KB3JlY2VpcHQYAyABKAki8QEKFkNoZWNrQW5kUmVzZXJ2ZVJlcXVlc3QSDAoEdXNlchgBIAEoCRIOCgZoYXNoZXMYAiADKAkSDQoFdGV4dHMYAyADKAkSEQoJbmFtZXNwYWNlGAQgASgJEikKBndpbmRvdxgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIoCgVsZWFzZRgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIWCg5yZXNlcnZhdGlvbl9pZBgHIAEoCRIZChFpbmNsdWRlX29yaWdpbmFscxgIIAEoCBIPCgdkaWdlc3RzGAkgASgMIs4BChdDaGVja0FuZFJlc2VydmVSZXNwb25zZRIMCgRrZWVwGAEgAygIEiMKCHZlcmRpY3RzGAIgAygOMhEuZGVkdXAudjEuVmVyZGljdBIWCg5yZXNlcnZhdGlvbl9pZBgDIAEoCRIOCgZoYXNoZXMYBCADKAkSJQoJb3JpZ2luYWxzGAUgAygLMhIuZGVkdXAudjEuT3JpZ2luYWwSMQoOYXBwbGllZF93aW5kb3cYBiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24ipQEKDENoZWNrUmVxdWVzdBIMCgR1c2VyGAEgASgJEg4KBmhhc2hlcxgCIAMoCRINCgV0ZXh0cxgDIAMoCRIRCgluYW1lc3BhY2UYBCABKAkSKQoGd2luZG93GAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhkKEWluY2x1ZGVfb3JpZ2luYWxzGAYgASgIEg8KB2RpZ2VzdHMYByABKAwirAEKDUNoZWNrUmVzcG9uc2USDAoEa2VlcBgBIAMoCBIjCgh2ZXJkaWN0cxgCIAMoDjIRLmRlZHVwLnYxLlZlcmRpY3QSDgoGaGFzaGVzGAMgAygJEiUKCW9yaWdpbmFscxgEIAMoCzISLmRlZHVwLnYxLk9yaWdpbmFsEjEKDmFwcGxpZWRfd2luZG93GAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIooBCg1Db21taXRSZXF1ZXN0EgwKBHVzZXIYASABKAkSDgoGaGFzaGVzGAIgAygJEg0KBXRleHRzGAMgAygJEhEKCW5hbWVzcGFjZRgEIAEoCRIWCg5yZXNlcnZhdGlvbl9pZBgFIAEoCRIQCghyZWNlaXB0cxgGIAMoCRIPCgdkaWdlc3RzGAcgASgMIjsKDkNvbW1pdFJlc3BvbnNlEikKCG91dGNvbWVzGAEgAygOMhcuZGVkdXAudjEuQ29tbWl0T3V0Y29tZSJ5Cg5SZWxlYXNlUmVxdWVzdBIMCgR1c2VyGAEgASgJEg4KBmhhc2hlcxgCIAMoCRINCgV0ZXh0cxgDIAMoCRIRCgluYW1lc3BhY2UYBCABKAkSFgoOcmVzZXJ2YXRpb25faWQYBSABKAkSDwoHZGlnZXN0cxgGIAEoDCIjCg9SZWxlYXNlUmVzcG9uc2USEAoIcmVsZWFzZWQYASADKAgidQoNRm9yZ2V0UmVxdWVzdBIMCgR1c2VyGAEgASgJEg4KBmhhc2hlcxgCIAMoCRINCgV0ZXh0cxgDIAMoCRIRCgluYW1lc3BhY2UYBCABKAkSEwoLaWZfcmVjZWlwdHMYBSADKAkSDwoHZGlnZXN0cxgGIAEoDCIjCg5Gb3JnZXRSZXNwb25zZRIRCglmb3Jnb3R0ZW4YASADKAgiTAoRRm9yZ2V0VXNlclJlcXVlc3QSDAoEdXNlchgBIAEoCRIRCgluYW1lc3BhY2UYAiABKAkSFgoOYWxsX25hbWVzcGFjZXMYAyABKAgiLQoSRm9yZ2V0VXNlclJlc3BvbnNlEhcKD2ZvcmdvdHRlbl9jb3VudBgBIAEoBCJYCgZSZWNvcmQSDAoEaGFzaBgBIAEoCRIvCgtyZWNvcmRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHcmVjZWlwdBgDIAEoCSJaChRJbXBvcnRSZWNvcmRzUmVxdWVzdBIMCgR1c2VyGAEgASgJEhEKCW5hbWVzcGFjZRgCIAEoCRIhCgdyZWNvcmRzGAMgAygLMhAuZGVkdXAudjEuUmVjb3JkIkYKFUltcG9ydFJlY29yZHNSZXNwb25zZRIWCg5pbXBvcnRlZF9jb3VudBgBIAEoBBIVCg1za2lwcGVkX2NvdW50GAIgASgEIkoKD0dldFN0YXRzUmVxdWVzdBIMCgR1c2VyGAEgASgJEhEKCW5hbWVzcGFjZRgCIAEoCRIWCg5hbGxfbmFtZXNwYWNlcxgDIAEoCCJqCg1WZXJkaWN0Q291bnRzEhEKCW5ld19jb3VudBgBIAEoBBIXCg9kdXBsaWNhdGVfY291bnQYAiABKAQSFgoOcmVwZWF0ZWRfY291bnQYAyABKAQSFQoNcGVuZGluZ19jb3VudBgEIAEoBCJzCg5Vc2VyRHVwbGljYXRlcxIMCgR1c2VyGAEgASgJEhEKCW5hbWVzcGFjZRgCIAEoCRIXCg9kdXBsaWNhdGVfY291bnQYAyABKAQSEgoKaXRlbV9jb3VudBgEIAEoBBITCgtyZXBsYXlfbG9vcBgFIAEoCCLOAQoQR2V0U3RhdHNSZXNwb25zZRITCgtlbnRyeV9jb3VudBgBIAEoBBIpCgZ3aW5kb3cYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SLwoOdmVyZGljdF9jb3VudHMYAyABKAsyFy5kZWR1cC52MS5WZXJkaWN0Q291bnRzEisKCXRvcF91c2VycxgEIAMoCzIYLmRlZHVwLnYxLlVzZXJEdXBsaWNhdGVzEhwKBG1vZGUYBSABKA4yDi5kZWR1cC52MS5Nb2RlIlEKHENoZWNrQW5kUmVzZXJ2ZVN0cmVhbVJlcXVlc3QSMQoHcmVxdWVzdBgBIAEoCzIgLmRlZHVwLnYxLkNoZWNrQW5kUmVzZXJ2ZVJlcXVlc3QiPAoLU3RyZWFtRXJyb3ISDAoEY29kZRgBIAEoBRIPCgdtZXNzYWdlGAIgASgJEg4KBnJlYXNvbhgDIAEoCSKIAQodQ2hlY2tBbmRSZXNlcnZlU3RyZWFtUmVzcG9uc2USNQoIcmVzcG9uc2UYASABKAsyIS5kZWR1cC52MS5DaGVja0FuZFJlc2VydmVSZXNwb25zZUgAEiYKBWVycm9yGAIgASgLMhUuZGVkdXAudjEuU3RyZWFtRXJyb3JIAEIICgZyZXN1bHQioQEKDFJlbmV3UmVxdWVzdBIMCgR1c2VyGAEgASgJEg4KBmhhc2hlcxgCIAMoCRINCgV0ZXh0cxgDIAMoCRIRCgluYW1lc3BhY2UYBCABKAkSFgoOcmVzZXJ2YXRpb25faWQYBSABKAkSKAoFbGVhc2UYBiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDwoHZGlnZXN0cxgHIAEoDCIgCg1SZW5ld1Jlc3BvbnNlEg8KB3JlbmV3ZWQYASADKAgipwIKCUJhdGNoQ2FsbBI9ChFjaGVja19hbmRfcmVzZXJ2ZRgBIAEoCzIgLmRlZHVwLnYxLkNoZWNrQW5kUmVzZXJ2ZVJlcXVlc3RIABInCgVjaGVjaxgCIAEoCzIWLmRlZHVwLnYxLkNoZWNrUmVxdWVzdEgAEikKBmNvbW1pdBgDIAEoCzIXLmRlZHVwLnYxLkNvbW1pdFJlcXVlc3RIABIrCgdyZWxlYXNlGAQgASgLMhguZGVkdXAudjEuUmVsZWFzZVJlcXVlc3RIABIpCgZmb3JnZXQYBSABKAsyFy5kZWR1cC52MS5Gb3JnZXRSZXF1ZXN0SAASJwoFcmVuZXcYBiABKAsyFi5kZWR1cC52MS5SZW5ld1JlcXVlc3RIAEIGCgRjYWxsIjIKDEJhdGNoUmVxdWVzdBIiCgVjYWxscxgBIAMoCzITLmRlZHVwLnYxLkJhdGNoQ2FsbCLZAgoLQmF0Y2hSZXN1bHQSPgoRY2hlY2tfYW5kX3Jlc2VydmUYASABKAsyIS5kZWR1cC52MS5DaGVja0FuZFJlc2VydmVSZXNwb25zZUgAEigKBWNoZWNrGAIgASgLMhcuZGVkdXAudjEuQ2hlY2tSZXNwb25zZUgAEioKBmNvbW1pdBgDIAEoCzIYLmRlZHVwLnYxLkNvbW1pdFJlc3BvbnNlSAASLAoHcmVsZWFzZRgEIAEoCzIZLmRlZHVwLnYxLlJlbGVhc2VSZXNwb25zZUgAEioKBmZvcmdldBgFIAEoCzIYLmRlZHVwLnYxLkZvcmdldFJlc3BvbnNlSAASKAoFcmVuZXcYBiABKAsyFy5kZWR1cC52MS5SZW5ld1Jlc3BvbnNlSAASJgoFZXJyb3IYByABKAsyFS5kZWR1cC52MS5TdHJlYW1FcnJvckgAQggKBnJlc3VsdCI3Cg1CYXRjaFJlc3BvbnNlEiYKB3Jlc3VsdHMYASADKAsyFS5kZWR1cC52MS5CYXRjaFJlc3VsdCp1CgdWZXJkaWN0EhcKE1ZFUkRJQ1RfVU5TUEVDSUZJRUQQABIPCgtWRVJESUNUX05FVxABEhUKEVZFUkRJQ1RfRFVQTElDQVRFEAISFAoQVkVSRElDVF9SRVBFQVRFRBADEhMKD1ZFUkRJQ1RfUEVORElORxAEKoIBCg1Db21taXRPdXRjb21lEh4KGkNPTU1JVF9PVVRDT01FX1VOU1BFQ0lGSUVEEAASHAoYQ09NTUlUX09VVENPTUVfQ09NTUlUVEVEEAESGgoWQ09NTUlUX09VVENPTUVfRVhQSVJFRBACEhcKE0NPTU1JVF9PVVRDT01FX0xPU1QQAypNCgRNb2RlEhQKEE1PREVfVU5TUEVDSUZJRUQQABIQCgxNT0RFX0VORk9SQ0UQARIPCgtNT0RFX1NIQURPVxACEgwKCE1PREVfT0ZGEAMymgYKDERlZHVwU2VydmljZRJWCg9DaGVja0FuZFJlc2VydmUSIC5kZWR1cC52MS5DaGVja0FuZFJlc2VydmVSZXF1ZXN0GiEuZGVkdXAudjEuQ2hlY2tBbmRSZXNlcnZlUmVzcG9uc2USOAoFQ2hlY2sSFi5kZWR1cC52MS5DaGVja1JlcXVlc3QaFy5kZWR1cC52MS5DaGVja1Jlc3BvbnNlEjsKBkNvbW1pdBIXLmRlZHVwLnYxLkNvbW1pdFJlcXVlc3QaGC5kZWR1cC52MS5Db21taXRSZXNwb25zZRI+CgdSZWxlYXNlEhguZGVkdXAudjEuUmVsZWFzZVJlcXVlc3QaGS5kZWR1cC52MS5SZWxlYXNlUmVzcG9uc2USOwoGRm9yZ2V0EhcuZGVkdXAudjEuRm9yZ2V0UmVxdWVzdBoYLmRlZHVwLnYxLkZvcmdldFJlc3BvbnNlEkcKCkZvcmdldFVzZXISGy5kZWR1cC52MS5Gb3JnZXRVc2VyUmVxdWVzdBocLmRlZHVwLnYxLkZvcmdldFVzZXJSZXNwb25zZRJQCg1JbXBvcnRSZWNvcmRzEh4uZGVkdXAudjEuSW1wb3J0UmVjb3Jkc1JlcXVlc3QaHy5kZWR1cC52MS5JbXBvcnRSZWNvcmRzUmVzcG9uc2USQQoIR2V0U3RhdHMSGS5kZWR1cC52MS5HZXRTdGF0c1JlcXVlc3QaGi5kZWR1cC52MS5HZXRTdGF0c1Jlc3BvbnNlEmwKFUNoZWNrQW5kUmVzZXJ2ZVN0cmVhbRImLmRlZHVwLnYxLkNoZWNrQW5kUmVzZXJ2ZVN0cmVhbVJlcXVlc3QaJy5kZWR1cC52MS5DaGVja0FuZFJlc2VydmVTdHJlYW1SZXNwb25zZSgBMAESOAoFUmVuZXcSFi5kZWR1cC52MS5SZW5ld1JlcXVlc3QaFy5kZWR1cC52MS5SZW5ld1Jlc3BvbnNlEjgKBUJhdGNoEhYuZGVkdXAudjEuQmF0Y2hSZXF1ZXN0GhcuZGVkdXAudjEuQmF0Y2hSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * The record that makes an item a duplicate.
@@ -117,6 +117,13 @@ export type CheckAndReserveRequest = Message<"dedup.v1.CheckAndReserveRequest"> 
    * @generated from field: bool include_originals = 8;
    */
   includeOriginals: boolean;
+
+  /**
+   * SHA-1 digests of 20 bytes, end to end. Each is the same item as its hex.
+   *
+   * @generated from field: bytes digests = 9;
+   */
+  digests: Uint8Array;
 };
 
 /**
@@ -231,6 +238,13 @@ export type CheckRequest = Message<"dedup.v1.CheckRequest"> & {
    * @generated from field: bool include_originals = 6;
    */
   includeOriginals: boolean;
+
+  /**
+   * SHA-1 digests of 20 bytes, end to end, in place of `hashes`.
+   *
+   * @generated from field: bytes digests = 7;
+   */
+  digests: Uint8Array;
 };
 
 /**
@@ -337,6 +351,13 @@ export type CommitRequest = Message<"dedup.v1.CommitRequest"> & {
    * @generated from field: repeated string receipts = 6;
    */
   receipts: string[];
+
+  /**
+   * SHA-1 digests of 20 bytes, end to end, in place of `hashes`.
+   *
+   * @generated from field: bytes digests = 7;
+   */
+  digests: Uint8Array;
 };
 
 /**
@@ -407,6 +428,13 @@ export type ReleaseRequest = Message<"dedup.v1.ReleaseRequest"> & {
    * @generated from field: string reservation_id = 5;
    */
   reservationId: string;
+
+  /**
+   * SHA-1 digests of 20 bytes, end to end, in place of `hashes`.
+   *
+   * @generated from field: bytes digests = 6;
+   */
+  digests: Uint8Array;
 };
 
 /**
@@ -478,6 +506,13 @@ export type ForgetRequest = Message<"dedup.v1.ForgetRequest"> & {
    * @generated from field: repeated string if_receipts = 5;
    */
   ifReceipts: string[];
+
+  /**
+   * SHA-1 digests of 20 bytes, end to end, in place of `hashes`.
+   *
+   * @generated from field: bytes digests = 6;
+   */
+  digests: Uint8Array;
 };
 
 /**
@@ -864,13 +899,13 @@ export const CheckAndReserveStreamRequestSchema: GenMessage<CheckAndReserveStrea
   messageDesc(file_dedup_v1_dedup, 20);
 
 /**
- * Why one request on a stream failed.
+ * Why one request on a stream, or one call in a batch, failed.
  *
  * @generated from message dedup.v1.StreamError
  */
 export type StreamError = Message<"dedup.v1.StreamError"> & {
   /**
-   * The gRPC status code that CheckAndReserve would have given.
+   * The gRPC status code that the call would have got by itself.
    *
    * @generated from field: int32 code = 1;
    */
@@ -934,6 +969,281 @@ export type CheckAndReserveStreamResponse = Message<"dedup.v1.CheckAndReserveStr
  */
 export const CheckAndReserveStreamResponseSchema: GenMessage<CheckAndReserveStreamResponse> = /*@__PURE__*/
   messageDesc(file_dedup_v1_dedup, 22);
+
+/**
+ * The items that a writer is still writing.
+ *
+ * @generated from message dedup.v1.RenewRequest
+ */
+export type RenewRequest = Message<"dedup.v1.RenewRequest"> & {
+  /**
+   * Whose items these are.
+   *
+   * @generated from field: string user = 1;
+   */
+  user: string;
+
+  /**
+   * Hex digests.
+   *
+   * @generated from field: repeated string hashes = 2;
+   */
+  hashes: string[];
+
+  /**
+   * Texts, in place of `hashes`.
+   *
+   * @generated from field: repeated string texts = 3;
+   */
+  texts: string[];
+
+  /**
+   * The namespace that they were reserved in.
+   *
+   * @generated from field: string namespace = 4;
+   */
+  namespace: string;
+
+  /**
+   * The id that reserved them. Required.
+   *
+   * @generated from field: string reservation_id = 5;
+   */
+  reservationId: string;
+
+  /**
+   * The new lease, counted from now. Required, above 0 and at most 24 h. A hold
+   * that would last longer as it is stays as it is.
+   *
+   * @generated from field: google.protobuf.Duration lease = 6;
+   */
+  lease?: Duration | undefined;
+
+  /**
+   * SHA-1 digests of 20 bytes, end to end, in place of `hashes`.
+   *
+   * @generated from field: bytes digests = 7;
+   */
+  digests: Uint8Array;
+};
+
+/**
+ * Describes the message dedup.v1.RenewRequest.
+ * Use `create(RenewRequestSchema)` to create a new message.
+ */
+export const RenewRequestSchema: GenMessage<RenewRequest> = /*@__PURE__*/
+  messageDesc(file_dedup_v1_dedup, 23);
+
+/**
+ * Which holds go on.
+ *
+ * @generated from message dedup.v1.RenewResponse
+ */
+export type RenewResponse = Message<"dedup.v1.RenewResponse"> & {
+  /**
+   * False where the item is absent, recorded or another's.
+   *
+   * @generated from field: repeated bool renewed = 1;
+   */
+  renewed: boolean[];
+};
+
+/**
+ * Describes the message dedup.v1.RenewResponse.
+ * Use `create(RenewResponseSchema)` to create a new message.
+ */
+export const RenewResponseSchema: GenMessage<RenewResponse> = /*@__PURE__*/
+  messageDesc(file_dedup_v1_dedup, 24);
+
+/**
+ * One call in a batch.
+ *
+ * @generated from message dedup.v1.BatchCall
+ */
+export type BatchCall = Message<"dedup.v1.BatchCall"> & {
+  /**
+   * Exactly one is set.
+   *
+   * @generated from oneof dedup.v1.BatchCall.call
+   */
+  call: {
+    /**
+     * As for CheckAndReserve.
+     *
+     * @generated from field: dedup.v1.CheckAndReserveRequest check_and_reserve = 1;
+     */
+    value: CheckAndReserveRequest;
+    case: "checkAndReserve";
+  } | {
+    /**
+     * As for Check.
+     *
+     * @generated from field: dedup.v1.CheckRequest check = 2;
+     */
+    value: CheckRequest;
+    case: "check";
+  } | {
+    /**
+     * As for Commit.
+     *
+     * @generated from field: dedup.v1.CommitRequest commit = 3;
+     */
+    value: CommitRequest;
+    case: "commit";
+  } | {
+    /**
+     * As for Release.
+     *
+     * @generated from field: dedup.v1.ReleaseRequest release = 4;
+     */
+    value: ReleaseRequest;
+    case: "release";
+  } | {
+    /**
+     * As for Forget.
+     *
+     * @generated from field: dedup.v1.ForgetRequest forget = 5;
+     */
+    value: ForgetRequest;
+    case: "forget";
+  } | {
+    /**
+     * As for Renew.
+     *
+     * @generated from field: dedup.v1.RenewRequest renew = 6;
+     */
+    value: RenewRequest;
+    case: "renew";
+  } | { case: undefined; value?: undefined };
+};
+
+/**
+ * Describes the message dedup.v1.BatchCall.
+ * Use `create(BatchCallSchema)` to create a new message.
+ */
+export const BatchCallSchema: GenMessage<BatchCall> = /*@__PURE__*/
+  messageDesc(file_dedup_v1_dedup, 25);
+
+/**
+ * Calls that share a request, and a sync or a trip to Valkey.
+ *
+ * @generated from message dedup.v1.BatchRequest
+ */
+export type BatchRequest = Message<"dedup.v1.BatchRequest"> & {
+  /**
+   * At most 1,000. Together they keep to one request's limits: 10,000 items,
+   * of which 1,000 may ask for originals, in 16 MiB.
+   *
+   * @generated from field: repeated dedup.v1.BatchCall calls = 1;
+   */
+  calls: BatchCall[];
+};
+
+/**
+ * Describes the message dedup.v1.BatchRequest.
+ * Use `create(BatchRequestSchema)` to create a new message.
+ */
+export const BatchRequestSchema: GenMessage<BatchRequest> = /*@__PURE__*/
+  messageDesc(file_dedup_v1_dedup, 26);
+
+/**
+ * The answer to one call in a batch.
+ *
+ * @generated from message dedup.v1.BatchResult
+ */
+export type BatchResult = Message<"dedup.v1.BatchResult"> & {
+  /**
+   * Exactly one is set: the call's own kind, or `error`.
+   *
+   * @generated from oneof dedup.v1.BatchResult.result
+   */
+  result: {
+    /**
+     * As from CheckAndReserve.
+     *
+     * @generated from field: dedup.v1.CheckAndReserveResponse check_and_reserve = 1;
+     */
+    value: CheckAndReserveResponse;
+    case: "checkAndReserve";
+  } | {
+    /**
+     * As from Check.
+     *
+     * @generated from field: dedup.v1.CheckResponse check = 2;
+     */
+    value: CheckResponse;
+    case: "check";
+  } | {
+    /**
+     * As from Commit.
+     *
+     * @generated from field: dedup.v1.CommitResponse commit = 3;
+     */
+    value: CommitResponse;
+    case: "commit";
+  } | {
+    /**
+     * As from Release.
+     *
+     * @generated from field: dedup.v1.ReleaseResponse release = 4;
+     */
+    value: ReleaseResponse;
+    case: "release";
+  } | {
+    /**
+     * As from Forget.
+     *
+     * @generated from field: dedup.v1.ForgetResponse forget = 5;
+     */
+    value: ForgetResponse;
+    case: "forget";
+  } | {
+    /**
+     * As from Renew.
+     *
+     * @generated from field: dedup.v1.RenewResponse renew = 6;
+     */
+    value: RenewResponse;
+    case: "renew";
+  } | {
+    /**
+     * The call failed.
+     *
+     * @generated from field: dedup.v1.StreamError error = 7;
+     */
+    value: StreamError;
+    case: "error";
+  } | { case: undefined; value?: undefined };
+};
+
+/**
+ * Describes the message dedup.v1.BatchResult.
+ * Use `create(BatchResultSchema)` to create a new message.
+ */
+export const BatchResultSchema: GenMessage<BatchResult> = /*@__PURE__*/
+  messageDesc(file_dedup_v1_dedup, 27);
+
+/**
+ * The answers to a batch.
+ *
+ * @generated from message dedup.v1.BatchResponse
+ */
+export type BatchResponse = Message<"dedup.v1.BatchResponse"> & {
+  /**
+   * One for each call, in order. It never passes 4 MiB: a result whose originals
+   * do not fit is an UNAVAILABLE error, and its call can be sent again.
+   *
+   * @generated from field: repeated dedup.v1.BatchResult results = 1;
+   */
+  results: BatchResult[];
+};
+
+/**
+ * Describes the message dedup.v1.BatchResponse.
+ * Use `create(BatchResponseSchema)` to create a new message.
+ */
+export const BatchResponseSchema: GenMessage<BatchResponse> = /*@__PURE__*/
+  messageDesc(file_dedup_v1_dedup, 28);
 
 /**
  * What the oracle knows of an item. Keep an item whose verdict you don't know.
@@ -1073,10 +1383,10 @@ export const ModeSchema: GenEnum<Mode> = /*@__PURE__*/
  * An entry is identified by (namespace, user, hash), and is absent, held under
  * a lease, or recorded. Each call but ForgetUser applies whole or not at all.
  *
- * A request names its items by `hashes` or by `texts`, never both: at most
- * 10,000 of them, in at most 16 MiB. Lists in a reply follow the request's
- * order, one element an item. Where an item stands twice in Commit, Release or
- * Forget, its first place decides and the later ones copy the result.
+ * A request names its items by just one of `hashes`, `texts` and `digests`: at
+ * most 10,000 of them, in at most 16 MiB. Lists in a reply follow the request's
+ * order, one element an item. Where an item stands twice in Commit, Release,
+ * Forget or Renew, its first place decides and the later ones copy the result.
  *
  * Errors carry a google.rpc.ErrorInfo with a stable reason. After
  * INVALID_ARGUMENT or RESOURCE_EXHAUSTED nothing has changed. After UNAVAILABLE
@@ -1108,7 +1418,8 @@ export const DedupService: GenService<{
     output: typeof CheckResponseSchema;
   },
   /**
-   * Reports that the write happened. The window starts now.
+   * Reports that the write happened. The window starts now. A hold is never
+   * refused for lack of room: a full server refuses to grant it instead.
    *
    * @generated from rpc dedup.v1.DedupService.Commit
    */
@@ -1178,6 +1489,28 @@ export const DedupService: GenService<{
     methodKind: "bidi_streaming";
     input: typeof CheckAndReserveStreamRequestSchema;
     output: typeof CheckAndReserveStreamResponseSchema;
+  },
+  /**
+   * Extends the holds that this reservation still has. It never claims
+   * anything, so it cannot undo a Forget.
+   *
+   * @generated from rpc dedup.v1.DedupService.Renew
+   */
+  renew: {
+    methodKind: "unary";
+    input: typeof RenewRequestSchema;
+    output: typeof RenewResponseSchema;
+  },
+  /**
+   * Makes many calls, for any users, in one request. Each is atomic, and
+   * succeeds or fails by itself. They count as concurrent.
+   *
+   * @generated from rpc dedup.v1.DedupService.Batch
+   */
+  batch: {
+    methodKind: "unary";
+    input: typeof BatchRequestSchema;
+    output: typeof BatchResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_dedup_v1_dedup, 0);

@@ -6,7 +6,7 @@ const PART_BYTES = MAX_MESSAGE_BYTES - 4096;
 /** The longest digest, a time, and their tags and lengths. */
 const ITEM_BYTES = 100;
 
-/** How to send a batch that may be too large for one request. */
+/** How to send a list of items that may be too large for one request. */
 export interface Plan {
   /** The indexes of the items in each request. */
   parts: number[][];
@@ -23,10 +23,10 @@ export function planParts(
   maxItems: number,
   receipts: readonly string[] = [],
 ): Plan {
-  const answeredBy = [...hashes.keys()];
-  const singles = answeredBy.map((index) => [index]);
-  const inOrder = pack(singles, maxItems, receipts);
-  if (inOrder.length === 1) return { parts: inOrder, answeredBy };
+  const answeredBy = hashes.map((_, index) => index);
+  if (hashes.length <= maxItems && sizeOf(hashes.length, receipts) <= PART_BYTES) {
+    return { parts: [answeredBy], answeredBy };
+  }
 
   const places = new Map<string, number[]>();
   for (const [index, hash] of hashes.entries()) {
@@ -36,6 +36,11 @@ export function planParts(
     else answeredBy[index] = at(earlier, 1);
   }
   return { parts: pack(places.values(), maxItems, receipts), answeredBy };
+}
+
+/** At least as many bytes as these items take in a request. */
+export function sizeOf(itemCount: number, receipts: readonly string[]): number {
+  return receipts.reduce((sum, each) => sum + Buffer.byteLength(each), itemCount * ITEM_BYTES);
 }
 
 /** Fills requests with groups of indexes, never dividing a group. Gives at least one request. */
