@@ -51,7 +51,7 @@ from_folder() {
 
 from_git() {
   install_and_test git "$system_python" "git+file://$work/repository#subdirectory=clients/python" \
-    protobuf==6.33.6 grpcio==1.83.2 googleapis-common-protos==1.72.0
+    protobuf==6.33.6 grpcio==1.83.2 googleapis-common-protos==1.72.0 gevent==26.9.0
 }
 
 from_wheel() {

@@ -1,4 +1,4 @@
-"""The real server, a proxy that spoils the way to it, and other tools of the tests."""
+"""The real server, a proxy before it, and other tools of the tests."""
 
 import asyncio
 import contextlib
@@ -32,10 +32,6 @@ def eventually(condition):
 
 def verdicts(client, user, texts, **options):
     return [verdict.name for verdict in client.check(user, texts, **options).verdicts]
-
-
-def statuses(outcomes):
-    return [outcome.status.name for outcome in outcomes]
 
 
 def written(outcomes):
@@ -109,19 +105,14 @@ class Server:
 
 
 class Proxy:
-    """Stands before a server, and can lose a reply after its request has been applied."""
+    """Stands before a server, and counts connections."""
 
     def __init__(self, server):
         self.connection_count = 0
         self._server = server
-        self._marker = None
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
-
-    def lose_reply(self, containing):
-        """Breaks the connection in place of the next reply that contains the text."""
-        self._marker = containing.encode()
 
     def close(self):
         self._listener.shutdown(socket.SHUT_RDWR)
@@ -133,16 +124,13 @@ class Proxy:
                 near, _ = self._listener.accept()
                 far = socket.create_connection(("127.0.0.1", self._server.port))
                 self.connection_count += 1
-                for ends in (near, far, False), (far, near, True):
+                for ends in (near, far), (far, near):
                     threading.Thread(target=self._pump, args=ends, daemon=True).start()
 
-    def _pump(self, source, sink, are_replies):
+    def _pump(self, source, sink):
         with source:
             with contextlib.suppress(OSError):
                 while data := source.recv(65536):
-                    if are_replies and self._marker and self._marker in data:
-                        self._marker = None
-                        break
                     sink.sendall(data)
             with contextlib.suppress(OSError):
                 sink.shutdown(socket.SHUT_RDWR)

@@ -4,10 +4,10 @@ import pickle
 from datetime import timedelta
 
 import pytest
+from grpc import StatusCode
 from harness import must_not_run
 
-from dedup_oracle import Client, OracleError, content_hash, distinct
-from grpc import StatusCode
+from dedup_oracle import Client, OracleError, UnknownReceipt, content_hash, distinct
 
 
 @pytest.mark.parametrize(
@@ -86,3 +86,15 @@ def test_errors_and_results_cross_process_boundaries():
 
 def test_an_error_cannot_forge_a_log_line():
     assert str(OracleError(StatusCode.UNKNOWN, "a\nb\x1b[2J")) == r"UNKNOWN: a\nb\x1b[2J"
+
+
+def test_a_result_that_is_no_text_is_an_error_and_fn_does_not_run_again(client, user):
+    with pytest.raises(TypeError, match="the result of fn must be a str"):
+        client.idempotent(user, "key", "payload", dict)
+    with pytest.raises(UnknownReceipt, match="ran but returned no string"):
+        client.idempotent(user, "key", "payload", must_not_run)
+
+
+def test_an_empty_key_is_refused(client, user):
+    with pytest.raises(ValueError, match="key is empty"):
+        client.idempotent(user, "", "payload", must_not_run)

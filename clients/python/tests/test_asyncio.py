@@ -7,6 +7,7 @@ import pytest
 from harness import PATIENCE, eventually, verdicts
 
 from dedup_oracle import AsyncClient, Verdict
+from dedup_oracle._connection import Connection
 
 
 @pytest.fixture
@@ -62,6 +63,24 @@ def test_a_cancelled_filter_releases_what_it_recorded(client, other, user):
         # This blocks the loop, so the call cannot take its reply.
         eventually(lambda: verdicts(other, user, ["a"]) == ["DUPLICATE"])
         call.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await call
+
+    asyncio.run(main())
+    assert verdicts(other, user, ["a"]) == ["NEW"]
+
+
+def test_a_strict_filter_cancelled_in_its_commit_leaves_nothing(client, other, user, monkeypatch):
+    async def main():
+        loop, send = asyncio.get_running_loop(), Connection.call
+
+        def cancel_at_commit(connection, name, *rest):
+            if name == "Commit":
+                loop.call_soon_threadsafe(call.cancel)
+            return send(connection, name, *rest)
+
+        monkeypatch.setattr(Connection, "call", cancel_at_commit)
+        call = asyncio.create_task(client.filter(user, ["a"], strict=True))
         with pytest.raises(asyncio.CancelledError):
             await call
 

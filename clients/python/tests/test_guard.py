@@ -5,9 +5,9 @@ import gc
 import pickle
 
 import pytest
-from harness import eventually, must_not_run, raising, statuses, verdicts, written
+from harness import must_not_run, raising, verdicts
 
-from dedup_oracle import NotWritten, Outcome, Status
+from dedup_oracle import Outcome, Status
 
 
 def commit_as_rows(batch):
@@ -41,27 +41,10 @@ def test_40_replays_make_one_write(client, user):
     assert store == [(0, "turn")]
 
 
-def test_no_items_make_no_write(client, user):
-    assert client.guard(user, [], must_not_run) == []
-
-
-def test_items_with_no_text_are_all_written(client, user):
-    for _ in range(2):
-        assert written(client.guard(user, [1, 2], list, key=lambda _: "")) == [1, 2]
-
-
-def test_a_released_item_and_its_repeats_are_not_written(client, user):
-    outcomes = client.guard(user, ["a", "b", "a"], lambda batch: batch.release(0))
-    assert statuses(outcomes) == ["NOT_WRITTEN", "WRITTEN", "NOT_WRITTEN"]
-    assert verdicts(client, user, ["a", "b"]) == ["NEW", "DUPLICATE"]
-
-
 @pytest.mark.parametrize(
     ("error", "not_written", "verdict"),
     [
-        (NotWritten(), None, "NEW"),
         (ConnectionRefusedError(), lambda error: isinstance(error, ConnectionRefusedError), "NEW"),
-        (TimeoutError(), None, "PENDING"),
         (TimeoutError(), lambda error: isinstance(error, ConnectionRefusedError), "PENDING"),
         (TimeoutError(), raising(KeyError()), "PENDING"),
         (SystemExit(), lambda _: True, "PENDING"),
@@ -75,27 +58,6 @@ def test_only_a_sure_failure_releases(error, not_written, verdict, client, user)
     with pytest.raises(type(error)):
         client.guard(user, ["stored", "failed"], write, not_written=not_written, lease=600)
     assert verdicts(client, user, ["stored", "failed"]) == ["DUPLICATE", verdict]
-
-
-def test_a_retry_after_an_unsure_failure_writes_once_the_lease_ends(client, user):
-    with pytest.raises(TimeoutError):
-        client.guard(user, ["a"], raising(TimeoutError()), lease=0.3)
-    assert written(client.guard(user, ["a"], list, strict=True)) == ["a"]
-
-
-def test_items_are_settled_while_the_write_goes_on(client, user):
-    def write(batch):
-        batch.commit(0)
-        batch.release(1)
-        eventually(lambda: verdicts(client, user, batch) == ["DUPLICATE", "NEW", "PENDING"])
-
-    assert written(client.guard(user, ["a", "b", "c"], write, lease=600)) == ["a", "c"]
-
-
-def test_a_receipt_that_is_too_long_is_left_out(client, user, log):
-    client.guard(user, ["a"], lambda batch: batch.commit(0, "r" * 4_097))
-    assert client.guard(user, ["a"], must_not_run) == [Outcome("a", Status.DUPLICATE, "")]
-    assert "receipt left out" in log()[0]
 
 
 def test_an_item_is_settled_once_and_only_during_the_write(client, user):

@@ -87,3 +87,24 @@ atexit.register(client.guard, sys.argv[1], ["last words"], print)
 """
     assert run_python(source, server, user) == "['last words']\n"
     assert verdicts(other, user, ["last words"]) == ["DUPLICATE"]
+
+
+@pytest.mark.parametrize("ending", ["", "del stream"], ids=["exit", "collected"])
+def test_a_stream_that_is_never_closed_releases_its_unread_answers(ending, other, server, user):
+    source = f"""
+import sys, time
+from dedup_oracle import Client
+
+client, user = Client(timeout=30), sys.argv[1]
+stream = client.check_and_reserve_stream()
+stream.send(user, ["read"])
+stream.send(user, ["unread"])
+stream.receive()
+while client.check(user, ["unread"]).keep[0]:
+    time.sleep(0.02)
+{ending}
+while "stream" not in globals() and not client.check(user, ["unread"]).keep[0]:
+    time.sleep(0.02)
+"""
+    run_python(source, server, user)
+    assert verdicts(other, user, ["read", "unread"]) == ["DUPLICATE", "NEW"]

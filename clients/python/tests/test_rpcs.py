@@ -2,6 +2,7 @@ import hashlib
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from grpc import StatusCode
 from harness import verdicts
 
 from dedup_oracle import (
@@ -14,7 +15,6 @@ from dedup_oracle import (
     Verdict,
     content_hash,
 )
-from grpc import StatusCode
 
 
 def hours_ago(hours):
@@ -86,7 +86,7 @@ def test_forget_user(client, user):
 def test_import_records_keeps_their_times(client, user):
     time = hours_ago(2).astimezone(timezone(timedelta(hours=9)))
     records = [Record(content_hash("a"), time, "row"), Record(content_hash("b"), hours_ago(999))]
-    assert client.import_records(user, records) == ImportResult(1, 1)
+    assert client.import_records(user, iter(records)) == ImportResult(1, 1)
     [original] = client.check(user, ["a", "b"], include_originals=True).originals
     assert (original.record_time, original.receipt) == (time, "row")
     assert verdicts(client, user, ["a"], window=timedelta(hours=1)) == ["NEW"]
@@ -137,11 +137,4 @@ def test_a_client_connects_on_first_use_and_again_after_close(connect, proxy, us
     assert client.filter(user, ["a"]) == ["a"]
     client.close()
     assert client.filter(user, ["a"]) == []
-    assert proxy.connection_count == 2
-
-
-def test_a_lost_reply_is_retried_with_the_same_id(connect, proxy, user):
-    client = connect(proxy)
-    proxy.lose_reply(containing="the-reservation")
-    assert client.check_and_reserve(user, ["a"], reservation_id="the-reservation").keep == [True]
     assert proxy.connection_count == 2

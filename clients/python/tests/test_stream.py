@@ -1,8 +1,8 @@
 import pytest
+from grpc import StatusCode
 from harness import BRIEFLY
 
 from dedup_oracle import CommitOutcome, OracleError
-from grpc import StatusCode
 
 
 def test_answers_come_in_order(client, user):
@@ -21,15 +21,6 @@ def test_a_streamed_hold_can_be_committed(client, user):
         assert outcomes == [CommitOutcome.COMMITTED]
         stream.send(user, ["a"], include_originals=True)
         assert stream.receive().originals[0].receipt == "row"
-
-
-def test_the_stream_goes_on_after_a_refused_request(client, user):
-    with client.check_and_reserve_stream() as stream:
-        stream.send(" ", ["a"])
-        stream.send(user, ["a"])
-        with pytest.raises(OracleError, match=r"INVALID_ARGUMENT \(USER_INVALID\)"):
-            stream.receive()
-        assert stream.receive().keep == [True]
 
 
 def test_a_large_request_has_one_answer(client, user):

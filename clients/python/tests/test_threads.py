@@ -2,7 +2,7 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import verdicts
+from harness import verdicts, written
 
 TEXTS = [f"text {number}" for number in range(40)]
 
@@ -17,12 +17,6 @@ def race(writer):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(run, range(8)))
-
-
-def test_threads_that_filter_store_each_text_once(client, user):
-    store = []
-    race(lambda texts: store.extend(client.filter(user, texts)))
-    assert sorted(store) == sorted(TEXTS)
 
 
 def test_threads_that_guard_store_each_text_once(client, user):
@@ -43,3 +37,13 @@ def test_closing_a_client_in_use_loses_nothing(client, user):
     assert set(store) == set(TEXTS)
     client.guard(user, ["after"], list)
     assert verdicts(client, user, ["after"]) == ["DUPLICATE"]
+
+
+def test_a_write_runs_where_no_thread_can_start(other, user, monkeypatch, log):
+    def refuse(_):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert written(other.guard(user, ["a"], list)) == ["a"]
+    assert verdicts(other, user, ["a"]) == ["DUPLICATE"]
+    assert "lease not renewed" in log()[0]

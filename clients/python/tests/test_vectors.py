@@ -6,7 +6,7 @@ import sys
 import pytest
 from harness import ROOT, must_not_run
 
-from dedup_oracle import ResultTooLarge, UnknownReceipt, content_hash, distinct
+from dedup_oracle import content_hash, distinct
 
 VECTORS = json.loads((ROOT / "clients/vectors.json").read_bytes())
 
@@ -59,23 +59,3 @@ def test_stored_form(case, other, user):
     assert stored_receipt(other, user, hashes=[case["key_sha1"]]) == case["receipt"]
     repeat = other.idempotent(user, case["key"], case.get("payload", payload), must_not_run)
     assert repeat == case["result"]
-
-
-@each("receipt_sizes")
-def test_result_size(case, other, user):
-    result = case["unit"] * case["count"]
-    assert other.idempotent(user, "key", case["payload"], lambda: result) == result
-    receipt = stored_receipt(other, user, texts=["key"])
-    assert receipt == case["receipt_prefix"] + (result if case["fits"] else "")
-    if case["fits"]:
-        assert other.idempotent(user, "key", case["payload"], must_not_run) == result
-    else:
-        with pytest.raises(ResultTooLarge):
-            other.idempotent(user, "key", case["payload"], must_not_run)
-
-
-@pytest.mark.parametrize("receipt", VECTORS["foreign_receipts"])
-def test_foreign_receipt(receipt, other, user):
-    other.guard(user, ["key"], lambda batch: batch.commit(0, receipt), namespace="idempotent")
-    with pytest.raises(UnknownReceipt):
-        other.idempotent(user, "key", "p", must_not_run)

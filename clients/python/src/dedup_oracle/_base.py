@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from ._runtime import Runtime
 from ._session import Session
-from ._settings import Duration, FilePath, resolve_endpoint, seconds
+from ._settings import Duration, FilePath, resolve_endpoint, seconds, window_seconds
 from ._text import require_text
 
 
@@ -35,15 +35,15 @@ class ClientBase:
             client_cert: Likewise. Default: DEDUP_ORACLE_CLIENT_CERT.
             client_key: Likewise. Default: DEDUP_ORACLE_CLIENT_KEY.
             namespace: For calls that name none.
-            window: Shortens the server's window, for calls that give none.
-            timeout: For each request, its retries included.
+            window: Shortens the server's window, for calls that give none. At least 1 s.
+            timeout: For each request, from when it is first sent, its retries included.
             strict: Makes `filter` and `guard` raise where they would fail open.
         """
         self._session = Session(
             resolve_endpoint(address, token, ca_cert, client_cert, client_key),
             type(self)._new_runtime(),
             require_text(namespace, "namespace"),
-            None if window is None else seconds(window, "window"),
+            None if window is None else window_seconds(window),
             seconds(timeout, "timeout"),
             strict,
         )

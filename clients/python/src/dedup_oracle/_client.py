@@ -5,18 +5,17 @@ import secrets
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from . import _receipts
+from . import _parts, _receipts
 from ._base import ClientBase
 from ._batch import Batch
+from ._filter import filter_or_fail_open, filter_strictly
 from ._guard import Guard
-from ._inquiry import Inquiry
-from ._items import first_places
 from ._rpcs import Rpcs
 from ._runtime import Asyncio, Blocking, run_blocking
 from ._session import Session
-from ._settings import Duration, seconds
+from ._settings import Duration, lease_seconds, seconds
 from ._stream import AsyncStream, Stream
-from ._text import as_list, content_hash, require_text, texts_of
+from ._text import as_list, content_hash, content_hashes, require_text, texts_of
 from ._types import Outcome, Status
 
 P = ParamSpec("P")
@@ -41,24 +40,19 @@ class AsyncClient(Rpcs):
         """Returns the items to store, in order, and records them at once.
 
         `key` gives an item's text. If the write may fail, use `guard`: an item that is recorded
-        and then not stored counts as a duplicate until the window passes.
+        and then not stored counts as a duplicate until the window passes. In strict mode it
+        takes two requests, and a call that raises OracleError has recorded nothing.
         """
         session = self._session
         items = as_list(items, "items")
         hashes = _hashes_of(session, items, key)
         scope = session.scope(user, namespace)
-        inquiry = Inquiry(session, scope, hashes, session.window_or_default(window))
+        length = session.window_or_default(window)
         if not items:
             return []
         strict = session.strict if strict is None else strict
-        if error := await inquiry.reserve_or_undo(strict=strict):
-            session.state.reporter.fail_open("keeping items unchecked", error)
-        answers = inquiry.answers()
-        return [
-            items[place]
-            for place, first in enumerate(first_places(hashes))
-            if (answers[place].keep if place in answers else place == first)
-        ]
+        places = await (filter_strictly if strict else filter_or_fail_open)(scope, hashes, length)
+        return [items[place] for place in places]
 
     async def guard(
         self,
@@ -94,7 +88,6 @@ class AsyncClient(Rpcs):
         session = self._session
         items = as_list(items, "items")
         return await Guard(
-            session,
             session.scope(user, namespace),
             items,
             _hashes_of(session, items, key),
@@ -102,7 +95,7 @@ class AsyncClient(Rpcs):
             exists,
             not_written,
             session.window_or_default(window),
-            seconds(lease, "lease"),
+            lease_seconds(lease),
             seconds(wait, "wait", allow_zero=True),
             session.strict if strict is None else strict,
         ).run()
@@ -124,7 +117,7 @@ class AsyncClient(Rpcs):
         """Runs `fn` once for the key. A repeat gets the first result, waiting for it if need be.
 
         A repeat raises PayloadMismatch if its payload differs, and ResultTooLarge if the first
-        result had over 4,026 bytes. Failures of `fn` and the options are as in `guard`, but the
+        result had over 256 KiB. Failures of `fn` and the options are as in `guard`, but the
         default namespace is `idempotent`, or `<the client's>/idempotent` if the client has one.
         """
         if not require_text(key, "key"):
@@ -135,29 +128,47 @@ class AsyncClient(Rpcs):
         session = self._session
         if namespace is None:
             namespace = f"{session.namespace}/idempotent" if session.namespace else "idempotent"
-        result = ""
+        scope = session.scope(user, namespace)
+        key_hash = content_hash(key)
+        length, lease_length = session.window_or_default(window), lease_seconds(lease)
+        result: object = None
+        receipt = ""
 
         async def run_once(batch: Batch[str]) -> None:
-            nonlocal result
+            nonlocal result, receipt
             result = await session.runtime.resolve(fn())
-            batch.commit(0, _receipts.encode(digest, result))
+            receipt = _receipts.encode(digest, result)
+            batch.commit(0, receipt)
+
+        async def reserve_parts(reservation_id: str) -> dict[str, str]:
+            if not isinstance(result, str) or _receipts.decode(digest, receipt) is not None:
+                return {}
+            return await _parts.reserve(scope, key_hash, result, reservation_id, lease_length)
 
         [outcome] = await Guard(
-            session,
-            session.scope(user, namespace),
+            scope,
             [key],
-            [content_hash(key)],
+            [key_hash],
             run_once,
             None,
             not_written,
-            session.window_or_default(window),
-            seconds(lease, "lease"),
+            length,
+            lease_length,
             seconds(wait, "wait", allow_zero=True),
             strict,
+            reserve_parts,
         ).run()
         if outcome.status is Status.DUPLICATE:
-            return _receipts.decode(digest, outcome.receipt)
-        return require_text(result, "the result of fn")
+            result = _receipts.decode(digest, outcome.receipt)
+            if result is None:
+                return await _parts.load(scope, key_hash, outcome.receipt, length)
+        if not isinstance(result, str):
+            kind = type(result).__name__
+            raise TypeError(
+                f"the result of fn must be a str, not {kind}: the function ran but returned no "
+                "string, and will not run again for this key"
+            )
+        return result
 
     def check_and_reserve_stream(self) -> AsyncStream:
         """A stream for many `check_and_reserve` requests in flight at once."""
@@ -177,8 +188,9 @@ class AsyncClient(Rpcs):
 def _hashes_of(session: Session, items: list[T], key: Callable[[T], str] | None) -> list[str]:
     """An empty text is nearly always a missing key, so it gets a hash that matches no other."""
     texts = texts_of(items, key)
-    if "" in texts:
-        session.state.reporter.warn("empty text", f"keeping {texts.count('')} items unchecked")
+    if "" not in texts:
+        return content_hashes(texts)
+    session.state.reporter.warn("empty text", f"keeping {texts.count('')} items unchecked")
     return [content_hash(text) if text else secrets.token_hex(20) for text in texts]
 
 
@@ -206,6 +218,7 @@ class Client(ClientBase):
     check = _blocking(AsyncClient.check)
     commit = _blocking(AsyncClient.commit)
     release = _blocking(AsyncClient.release)
+    renew = _blocking(AsyncClient.renew)
     forget = _blocking(AsyncClient.forget)
     forget_user = _blocking(AsyncClient.forget_user)
     import_records = _blocking(AsyncClient.import_records)

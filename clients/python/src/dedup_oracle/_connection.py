@@ -1,12 +1,13 @@
 """The gRPC channel, and the meaning of its errors."""
 
+import re
 import threading
 from typing import Any
 
-from google.protobuf.message import DecodeError
-from google.rpc import error_details_pb2, status_pb2
-
 import grpc
+from google.protobuf.message import DecodeError, Message
+from google.rpc import error_details_pb2, status_pb2
+from grpc import StatusCode
 
 from ._errors import OracleError
 from ._fork import never_freed_in_a_child, refuse_unsafe_fork
@@ -27,6 +28,10 @@ _CHANNEL_OPTIONS = (
     # An http_proxy meant for outside hosts would make every call fail open.
     ("grpc.enable_http_proxy", 0),
 )
+_CODES = {code.value[0]: code for code in StatusCode}
+# gRPC gives a reset stream or a closed channel the codes that a server may send too, such as
+# INTERNAL and CANCELLED. Only its words tell them apart.
+_BROKEN = re.compile(r"RST_STREAM|Stream removed|Socket closed|Channel closed|GOAWAY")
 
 
 class Connection:
@@ -54,6 +59,17 @@ class Connection:
                 )
             return self._methods[name]
 
+    def call(self, name: str, request: Message, timeout: float) -> Any:
+        """Makes one attempt at a unary RPC, blocking until it ends."""
+        try:
+            method = self._methods.get(name) or self.method(name)
+            return method(request, timeout, self.metadata)
+        except grpc.RpcError as error:
+            raise oracle_error(error) from None
+        except ValueError as error:
+            # How gRPC reports a channel that was just closed.
+            raise OracleError(StatusCode.UNAVAILABLE, str(error)) from None
+
     def close(self) -> None:
         with self._lock:
             channel, self._channel, self._methods = self._channel, None, {}
@@ -62,7 +78,16 @@ class Connection:
 
 
 def oracle_error(error: grpc.RpcError) -> OracleError:
-    return OracleError(error.code(), error.details() or "no details", _reason(error))
+    """A lost connection and a reset stream become UNAVAILABLE."""
+    code, message, reason = error.code(), error.details() or "no details", _reason(error)
+    if not reason and code is not StatusCode.DEADLINE_EXCEEDED and _BROKEN.search(message):
+        code = StatusCode.UNAVAILABLE
+    return OracleError(code, message, reason)
+
+
+def embedded_error(error: pb.StreamError) -> OracleError:
+    """The error of one call in a Batch, or of one request on a stream."""
+    return OracleError(_CODES.get(error.code, StatusCode.UNKNOWN), error.message, error.reason)
 
 
 def _open(endpoint: Endpoint) -> grpc.Channel:

@@ -21,6 +21,10 @@ class OracleError(DedupError):
         return _printable(f"{cause}: {self.message}")
 
 
+class OutOfRange(OracleError, ValueError):
+    """An argument that the server would refuse, so it is an error of both kinds."""
+
+
 class StillPending(DedupError):
     """In strict mode, another writer still held an item when the wait ran out."""
 
@@ -34,11 +38,24 @@ class ResultTooLarge(DedupError):
 
 
 class UnknownReceipt(DedupError):
-    """The idempotency key's record was not left by `idempotent`."""
+    """The idempotency key's record was not left by `idempotent`, or its function gave no str."""
 
 
 class NotWritten(Exception):
     """Raise this from a write that surely stored none of its unsettled items."""
+
+
+def invalid_argument(reason: str, problem: str) -> OracleError:
+    return OracleError(StatusCode.INVALID_ARGUMENT, problem, reason)
+
+
+def malformed_reply(problem: str) -> OracleError:
+    return OracleError(StatusCode.INTERNAL, problem, "REPLY_MALFORMED")
+
+
+def outdated_server(sign: str) -> OracleError:
+    message = f"the server is older than this client; upgrade the server ({sign})"
+    return OracleError(StatusCode.UNIMPLEMENTED, message)
 
 
 def _printable(text: str) -> str:

@@ -8,10 +8,11 @@ from typing import Generic, TypeVar
 from . import _calls
 from ._batch import Batch, Ledger, Settlement
 from ._errors import NotWritten, OracleError, StillPending
-from ._holds import Holds
-from ._inquiry import Inquiry, new_reservation_id
+from ._health import jittered
+from ._holds import Holds, ReserveExtras
+from ._inquiry import Inquiry
 from ._items import first_places
-from ._session import Scope, Session, jittered
+from ._session import Scope
 from ._types import Outcome, Status, Verdict
 
 T = TypeVar("T")
@@ -25,7 +26,6 @@ _MAX_TAKEOVERS = 3
 class Guard(Generic[T]):
     """One call of `guard`. It works in rounds, and an item is known by its place in `items`."""
 
-    session: Session
     scope: Scope
     items: list[T]
     hashes: list[str]
@@ -36,9 +36,11 @@ class Guard(Generic[T]):
     lease: float
     wait: float
     strict: bool
+    reserve_extras: ReserveExtras | None = None
 
     def __post_init__(self) -> None:
-        self._reservation_id = new_reservation_id()
+        self.session = self.scope.session
+        self._reservation_id = self.session.state.new_reservation_id()
         self._firsts = first_places(self.hashes)
         self._outcomes: dict[int, Outcome[T]] = {}
         self._takeovers: Counter[int] = Counter()
@@ -74,7 +76,6 @@ class Guard(Generic[T]):
     async def _reserve_and_write(self, places: list[int]) -> tuple[list[int], dict[int, str]]:
         """Returns the pending places, and the duplicates with their originals' receipts."""
         inquiry = Inquiry(
-            self.session,
             self.scope,
             [self.hashes[place] for place in places],
             self.window,
@@ -86,7 +87,8 @@ class Guard(Generic[T]):
             self._fail_open("writing unchecked", error)
         answers = inquiry.answers()
         kept: list[int] = []
-        held: set[int] = set()
+        # What an unanswered request may have been granted is settled too, so that no hold stays.
+        held = {places[index] for index in inquiry.unsure}
         pending: list[int] = []
         duplicates: dict[int, str] = {}
         for index, place in enumerate(places):
@@ -94,8 +96,7 @@ class Guard(Generic[T]):
             is_first = self._firsts[place] == place
             if answer is not None and answer.keep:
                 kept.append(place)
-                # Shadow mode also keeps items that it has not granted.
-                if is_first and answer.verdict in (Verdict.NEW, Verdict.UNKNOWN):
+                if is_first and answer.granted:
                     held.add(place)
             elif not is_first:
                 continue
@@ -106,7 +107,7 @@ class Guard(Generic[T]):
                 duplicates[place] = original.receipt if original else ""
             else:
                 kept.append(place)
-        await self._write(kept, held)
+        await self._write(kept, held, confirmed=not inquiry.unsure)
         return pending, duplicates
 
     async def _verify(self, duplicates: dict[int, str]) -> list[int]:
@@ -145,7 +146,7 @@ class Guard(Generic[T]):
     async def _forget(self, receipts: dict[int, str]) -> bool:
         hashes = [self.hashes[place] for place in receipts]
         try:
-            await _calls.forget(self.session, self.scope, hashes, list(receipts.values()))
+            await _calls.forget(self.scope, hashes, list(receipts.values()))
         except OracleError as error:
             if self.strict:
                 raise
@@ -153,13 +154,13 @@ class Guard(Generic[T]):
             return False
         return True
 
-    async def _write(self, places: list[int], held: set[int]) -> None:
+    async def _write(self, places: list[int], held: set[int], *, confirmed: bool = True) -> None:
         if not places:
             return
         runtime = self.session.runtime
         ledger = Ledger(len(places))
         batch = Batch((self.items[place] for place in places), places, ledger)
-        holds = self._tend(places, held, ledger) if held else None
+        holds = self._tend(places, held, ledger, confirmed) if held else None
         rest = None
         try:
             await self.write(batch)
@@ -176,16 +177,16 @@ class Guard(Generic[T]):
             status = Status.WRITTEN if written else Status.NOT_WRITTEN
             self._outcomes[places[index]] = Outcome(self.items[places[index]], status, receipt)
 
-    def _tend(self, places: list[int], held: set[int], ledger: Ledger) -> Holds:
+    def _tend(self, places: list[int], held: set[int], ledger: Ledger, confirmed: bool) -> Holds:
         return Holds(
-            self.session,
             self.scope,
             self._reservation_id,
             self.lease,
-            self.window,
             {index: self.hashes[place] for index, place in enumerate(places) if place in held},
             ledger,
             self._fail_open,
+            self.reserve_extras,
+            confirmed,
         )
 
     def _is_sure(self, error: Exception) -> bool:

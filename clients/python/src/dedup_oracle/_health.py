@@ -1,6 +1,7 @@
-"""Keeps failing open cheap (the breaker) and visible (the reporter)."""
+"""Keeps failing open cheap (the breaker, and pauses) and visible (the reporter)."""
 
 import logging
+import random
 import threading
 from collections.abc import Callable
 from datetime import timedelta
@@ -9,44 +10,55 @@ from grpc import StatusCode
 
 from ._errors import OracleError
 
-CIRCUIT_OPEN = "CIRCUIT_OPEN"
-
 _OUTAGES = (StatusCode.UNAVAILABLE, StatusCode.DEADLINE_EXCEEDED)
 _FAILURES_TO_OPEN = 3
 _OPEN_SECONDS = 5.0
 _LOG_INTERVAL_SECONDS = 10.0
 
 _log = logging.getLogger("dedup_oracle")
+# The shared generator would be disturbed for a program that seeds it.
+_random = random.SystemRandom()
+
+
+def jittered(pause: float) -> float:
+    return pause * _random.uniform(0.5, 1.0)
+
+
+def is_outage(error: OracleError | None) -> bool:
+    """Any other error is an answer, which shows that the server is there."""
+    return error is not None and error.code in _OUTAGES
 
 
 class Breaker:
-    """Refuses calls during an outage, but for one probe now and then."""
+    """Refuses calls during an outage, but for one probe now and then. Its owner locks it."""
 
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
-        self._lock = threading.Lock()
         self._failures = 0
         self._next_probe = 0.0
         self._cause = ""
 
     def admit(self) -> None:
-        with self._lock:
-            if self._failures < _FAILURES_TO_OPEN:
-                return
-            if self._now() < self._next_probe:
-                message = f"not sent, as the last calls failed with {self._cause}"
-                raise OracleError(StatusCode.UNAVAILABLE, message, CIRCUIT_OPEN)
-            # Moving the time, not setting a flag, lets a cancelled probe be followed by another.
-            self._next_probe = self._now() + _OPEN_SECONDS
+        if self._failures < _FAILURES_TO_OPEN:
+            return
+        if self._now() < self._next_probe:
+            raise self.refusal()
+        # Moving the time, not setting a flag, lets a cancelled probe be followed by another.
+        self._next_probe = self._now() + _OPEN_SECONDS
 
-    def record(self, error: OracleError | None) -> None:
-        with self._lock:
-            if error is None or error.code not in _OUTAGES:
-                self._failures = 0
-                return
-            self._failures += 1
-            self._next_probe = self._now() + _OPEN_SECONDS
-            self._cause = str(error)
+    def refusal(self) -> OracleError:
+        message = f"not sent, as the last calls failed with {self._cause}"
+        return OracleError(StatusCode.UNAVAILABLE, message, "CIRCUIT_OPEN")
+
+    def record_answer(self) -> None:
+        self._failures = 0
+
+    def record_outage(self, cause: object) -> bool:
+        """Returns whether the breaker is now open."""
+        self._failures += 1
+        self._next_probe = self._now() + _OPEN_SECONDS
+        self._cause = str(cause)
+        return self._failures >= _FAILURES_TO_OPEN
 
 
 class Reporter:

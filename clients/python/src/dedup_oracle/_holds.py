@@ -1,44 +1,47 @@
 """Looks after the holds of one write: renews them, and commits or releases them once settled."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 from . import _calls
 from ._batch import Ledger
 from ._errors import OracleError
-from ._inquiry import Inquiry
 from ._items import MAX_RECEIPT_BYTES
 from ._runtime import Step
-from ._session import Scope, Session
+from ._session import Scope
 from ._text import utf8
-from ._types import CommitOutcome, Verdict
+from ._types import CommitOutcome
 
 # How long a settled item waits for others to share its request.
 _FLUSH_SECONDS = 0.25
 
+# Given the reservation id, reserves further entries for the same Commit. Gives receipts by hash.
+ReserveExtras = Callable[[str], Awaitable[dict[str, str]]]
+
 
 class Holds:
-    """Makes one request at a time, so a renewal cannot cross a release and hold the item again."""
+    """`confirmed` is false if the reserve went unanswered, so that the holds may not exist."""
 
     def __init__(
         self,
-        session: Session,
         scope: Scope,
         reservation_id: str,
         lease: float,
-        window: float | None,
         hashes: dict[int, str],
         ledger: Ledger,
         fail_open: Callable[[str, object], None],
+        reserve_extras: ReserveExtras | None,
+        confirmed: bool,
     ) -> None:
-        self._session = session
+        self._session = session = scope.session
         self._scope = scope
         self._reservation_id = reservation_id
         self._lease = lease
-        self._window = window
         # By index in the batch. An item leaves once the server knows its fate.
         self._held = hashes
         self._ledger = ledger
         self._fail_open = fail_open
+        self._reserve_extras = reserve_extras
+        self._confirmed = confirmed
         self._renewed_at = self._renewal_tried_at = session.runtime.now()
         self._flush_failed = False
         self._stop: Step | None = None
@@ -74,24 +77,11 @@ class Holds:
         wanted = [index for index in self._held if index not in settled or settled[index].written]
         if not wanted:
             return
-        # A renewal would hold a forgotten item again, and its commit would then undo the Forget.
-        found = await self._inquiry(wanted).check(use_breaker=False)
-        verdicts = dict(zip(wanted, found.verdicts, strict=True))
-        if absent := [index for index in wanted if verdicts[index] is Verdict.NEW]:
-            self._drop(absent)
-            self._warn_if_lapsed(len(absent))
-        if held := [index for index in wanted if verdicts[index] is Verdict.PENDING]:
-            await self._inquiry(held).reserve(use_breaker=False)
-
-    def _inquiry(self, indexes: list[int]) -> Inquiry:
-        return Inquiry(
-            self._session,
-            self._scope,
-            [self._held[index] for index in indexes],
-            self._window,
-            lease=self._lease,
-            reservation_id=self._reservation_id,
-        )
+        hashes = [self._held[index] for index in wanted]
+        renewed = await _calls.renew(self._scope, hashes, self._reservation_id, self._lease)
+        if gone := [index for index, held in zip(wanted, renewed, strict=True) if not held]:
+            self._drop(gone)
+            self._warn_if_lapsed(len(gone))
 
     async def _flush(self) -> OracleError | None:
         settled = {at: fate for at, fate in self._ledger.settled().items() if at in self._held}
@@ -105,17 +95,18 @@ class Holds:
     async def _commit(self, receipts: dict[int, str]) -> None:
         if not receipts:
             return
+        extras = await self._reserve_extras(self._reservation_id) if self._reserve_extras else {}
         outcomes = await _calls.commit(
-            self._session,
             self._scope,
-            [self._held[index] for index in receipts],
+            [*(self._held[index] for index in receipts), *extras],
             self._reservation_id,
-            [self._fitting(receipt) for receipt in receipts.values()],
+            [*map(self._fitting, receipts.values()), *extras.values()],
         )
+        del outcomes[len(receipts) :]
         self._drop(receipts)
         if expired := outcomes.count(CommitOutcome.EXPIRED):
             self._warn_if_lapsed(expired)
-        if lost := outcomes.count(CommitOutcome.LOST):
+        if self._confirmed and (lost := outcomes.count(CommitOutcome.LOST)):
             detail = f"another writer took {lost} items during the write, and may store them too"
             self._session.state.reporter.warn("lease lost", detail)
 
@@ -123,7 +114,7 @@ class Holds:
         if not indexes:
             return
         hashes = [self._held[index] for index in indexes]
-        await _calls.release(self._session, self._scope, hashes, self._reservation_id)
+        await _calls.release(self._scope, hashes, self._reservation_id)
         self._drop(indexes)
 
     def _drop(self, indexes: Iterable[int]) -> None:
@@ -132,7 +123,7 @@ class Holds:
 
     def _warn_if_lapsed(self, absent: int) -> None:
         """Items are also absent after a Forget and in off mode, which are no cause for alarm."""
-        if self._session.runtime.now() - self._renewed_at >= self._lease:
+        if self._confirmed and self._session.runtime.now() - self._renewed_at >= self._lease:
             detail = f"it ran out on {absent} items during the write, so they may be stored again"
             self._session.state.reporter.warn("lease lost", detail)
 

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from grpc import StatusCode
-
-from ._errors import OracleError
+from ._errors import invalid_argument, malformed_reply, outdated_server
 from ._text import as_list, content_hash, require_text, utf8
 
 T = TypeVar("T")
@@ -16,6 +14,7 @@ MAX_ITEMS_WITH_ORIGINALS = 1_000
 MAX_RECEIPT_BYTES = 4_096
 # 16 MiB, less room for the hashes and framing of MAX_ITEMS items.
 _MAX_RECEIPT_BYTES_A_REQUEST = 15 << 20
+_SHA1_DIGITS = 40
 _DIGEST = re.compile(r"[0-9a-fA-F]{32}|[0-9a-fA-F]{40}|[0-9a-fA-F]{64}")
 
 
@@ -27,10 +26,11 @@ class Split:
     """
 
     def __init__(self, hashes: Sequence[str], max_items: int, receipts: Sequence[str] = ()) -> None:
-        sizes = [len(receipt.encode()) for receipt in receipts]
-        self.parts = [list(range(len(hashes)))]
+        sizes = [len(receipt.encode()) for receipt in receipts] if receipts else []
+        self.parts: Sequence[Sequence[int]] = (range(len(hashes)),)
         self.copies: dict[int, int] = {}
-        if len(hashes) <= max_items and sum(sizes) <= _MAX_RECEIPT_BYTES_A_REQUEST:
+        self.is_whole = len(hashes) <= max_items and sum(sizes) <= _MAX_RECEIPT_BYTES_A_REQUEST
+        if self.is_whole:
             return
         groups: dict[str, list[int]] = {}
         for place, digest in enumerate(hashes):
@@ -43,6 +43,8 @@ class Split:
 
     def spread(self, results: dict[int, T]) -> dict[int, T]:
         """Adds the results of the places that were not sent."""
+        if not self.copies:
+            return results
         return results | {to: results[of] for to, of in self.copies.items() if of in results}
 
 
@@ -61,6 +63,13 @@ def pack(groups: Iterable[list[int]], max_items: int, sizes: list[int]) -> Itera
     yield part
 
 
+def item_fields(hashes: Sequence[str]) -> dict[str, Any]:
+    """The request's field that names these items."""
+    if set(map(len, hashes)) == {_SHA1_DIGITS}:
+        return {"digests": bytes.fromhex("".join(hashes))}
+    return {"hashes": hashes}
+
+
 def first_places(hashes: Sequence[str]) -> list[int]:
     """For each place, where its hash first stands."""
     firsts: dict[str, int] = {}
@@ -74,10 +83,14 @@ def first_places(hashes: Sequence[str]) -> list[int]:
 def named_hashes(texts: Iterable[str], hashes: Iterable[str]) -> list[str]:
     texts, hashes = as_list(texts, "texts"), as_list(hashes, "hashes")
     if texts and hashes:
-        raise _invalid("HASHES_AND_TEXTS", "both hashes and texts were given; give only one")
+        raise invalid_argument(
+            "HASHES_AND_TEXTS", "both hashes and texts were given; give only one"
+        )
     for place, text in enumerate(texts):
         if not require_text(text, f"texts[{place}]"):
-            raise _invalid("TEXT_EMPTY", f"texts[{place}] is empty; it needs at least one byte")
+            raise invalid_argument(
+                "TEXT_EMPTY", f"texts[{place}] is empty; it needs at least one byte"
+            )
     if texts:
         return [content_hash(text) for text in texts]
     return [checked_hash(digest, f"hashes[{place}]") for place, digest in enumerate(hashes)]
@@ -86,7 +99,7 @@ def named_hashes(texts: Iterable[str], hashes: Iterable[str]) -> list[str]:
 def checked_hash(digest: str, name: str) -> str:
     if not _DIGEST.fullmatch(require_text(digest, name)):
         problem = f"{name} ({len(digest)} characters) is not 32, 40 or 64 hex digits"
-        raise _invalid("HASH_INVALID", problem)
+        raise invalid_argument("HASH_INVALID", problem)
     return digest.lower()
 
 
@@ -97,7 +110,7 @@ def checked_receipts(receipts: Iterable[str] | None, name: str, item_count: int)
     receipts = as_list(receipts, name)
     if len(receipts) != item_count:
         problem = f"there are {len(receipts)} {name} for {item_count} items; give one an item"
-        raise _invalid("RECEIPT_COUNT_MISMATCH", problem)
+        raise invalid_argument("RECEIPT_COUNT_MISMATCH", problem)
     return [checked_receipt(receipt, f"{name}[{place}]") for place, receipt in enumerate(receipts)]
 
 
@@ -105,19 +118,13 @@ def checked_receipt(receipt: str, name: str) -> str:
     encoded = utf8(require_text(receipt, name))
     if len(encoded) > MAX_RECEIPT_BYTES:
         problem = f"{name} has {len(encoded)} bytes; at most {MAX_RECEIPT_BYTES} are allowed"
-        raise _invalid("RECEIPT_TOO_LONG", problem)
+        raise invalid_argument("RECEIPT_TOO_LONG", problem)
     return encoded.decode()
 
 
-def require_one_each(part: Sequence[int], *lists: Sequence[object]) -> None:
+def require_one_each(part: Sequence[object], *lists: Sequence[object]) -> None:
     for results in lists:
         if len(results) != len(part):
-            raise malformed_reply(f"the reply has {len(results)} results for {len(part)} items")
-
-
-def malformed_reply(problem: str) -> OracleError:
-    return OracleError(StatusCode.INTERNAL, problem, "REPLY_MALFORMED")
-
-
-def _invalid(reason: str, problem: str) -> OracleError:
-    return OracleError(StatusCode.INVALID_ARGUMENT, problem, reason)
+            problem = f"the reply has {len(results)} results for {len(part)} items"
+            # A server that does not know `digests` finds no items in the request.
+            raise malformed_reply(problem) if any(lists) else outdated_server(problem)

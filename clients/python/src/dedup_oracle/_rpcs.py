@@ -6,7 +6,7 @@ from . import _calls
 from ._base import ClientBase
 from ._inquiry import Inquiry
 from ._items import checked_receipts, named_hashes
-from ._settings import Duration, seconds
+from ._settings import Duration, lease_seconds
 from ._types import CheckResult, CommitOutcome, ImportResult, Record, Reservation, Stats
 
 
@@ -31,11 +31,10 @@ class Rpcs(ClientBase):
         to release what it may have been granted.
         """
         inquiry = Inquiry(
-            self._session,
             self._session.scope(user, namespace),
             named_hashes(texts, hashes),
             self._session.window_or_default(window),
-            lease=None if lease is None else seconds(lease, "lease"),
+            lease=None if lease is None else lease_seconds(lease),
             reservation_id=reservation_id,
             include_originals=include_originals,
         )
@@ -54,7 +53,6 @@ class Rpcs(ClientBase):
     ) -> CheckResult:
         """Judges each item and changes nothing."""
         return await Inquiry(
-            self._session,
             self._session.scope(user, namespace),
             named_hashes(texts, hashes),
             self._session.window_or_default(window),
@@ -75,7 +73,7 @@ class Rpcs(ClientBase):
         digests = named_hashes(texts, hashes)
         receipts = checked_receipts(receipts, "receipts", len(digests))
         scope = self._session.scope(user, namespace)
-        return await _calls.commit(self._session, scope, digests, reservation_id, receipts)
+        return await _calls.commit(scope, digests, reservation_id, receipts)
 
     async def release(
         self,
@@ -89,7 +87,22 @@ class Rpcs(ClientBase):
         """Reports that the items were surely not written. Says which were freed."""
         digests = named_hashes(texts, hashes)
         scope = self._session.scope(user, namespace)
-        return await _calls.release(self._session, scope, digests, reservation_id)
+        return await _calls.release(scope, digests, reservation_id)
+
+    async def renew(
+        self,
+        user: str,
+        texts: Iterable[str] = (),
+        *,
+        reservation_id: str,
+        lease: Duration,
+        hashes: Iterable[str] = (),
+        namespace: str | None = None,
+    ) -> list[bool]:
+        """Extends the holds that the reservation still has, and says which. It claims nothing."""
+        digests = named_hashes(texts, hashes)
+        scope = self._session.scope(user, namespace)
+        return await _calls.renew(scope, digests, reservation_id, lease_seconds(lease))
 
     async def forget(
         self,
@@ -104,25 +117,25 @@ class Rpcs(ClientBase):
         digests = named_hashes(texts, hashes)
         if_receipts = checked_receipts(if_receipts, "if_receipts", len(digests))
         scope = self._session.scope(user, namespace)
-        return await _calls.forget(self._session, scope, digests, if_receipts)
+        return await _calls.forget(scope, digests, if_receipts)
 
     async def forget_user(
         self, user: str, *, namespace: str | None = None, all_namespaces: bool = False
     ) -> int:
         """Removes a user's entries, and counts them. Repeat it until it succeeds."""
         scope = self._session.scope(user, namespace)
-        return await _calls.forget_user(self._session, scope, all_namespaces)
+        return await _calls.forget_user(scope, all_namespaces)
 
     async def import_records(
         self, user: str, records: Iterable[Record], *, namespace: str | None = None
     ) -> ImportResult:
         """Backfills records of items that were written earlier."""
         scope = self._session.scope(user, namespace)
-        return await _calls.import_records(self._session, scope, records)
+        return await _calls.import_records(scope, records)
 
     async def get_stats(
         self, user: str = "", *, namespace: str | None = None, all_namespaces: bool = False
     ) -> Stats:
         """Counts the entries of one user, or of all, and the answering process's verdicts."""
         scope = self._session.scope(user, namespace)
-        return await _calls.get_stats(self._session, scope, all_namespaces)
+        return await _calls.get_stats(scope, all_namespaces)

@@ -11,17 +11,17 @@ import inspect
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from types import AsyncGeneratorType, GeneratorType
-from typing import Any, TypeVar, cast
-
-import grpc
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from ._errors import NotWritten
 
 T = TypeVar("T")
 Step = Callable[[], Coroutine[Any, Any, None]]
+# What one caller sleeps on until `wake`.
+Waiter: TypeAlias = "threading.Lock | asyncio.Future[None]"
 
 
 class NeverRan(TypeError, NotWritten):
@@ -29,6 +29,8 @@ class NeverRan(TypeError, NotWritten):
 
 
 class Runtime(ABC):
+    blocks: ClassVar[bool]
+
     def now(self) -> float:
         return time.monotonic()
 
@@ -36,13 +38,14 @@ class Runtime(ABC):
     async def sleep(self, seconds: float) -> None: ...
 
     @abstractmethod
-    async def send(
-        self, method: "grpc.UnaryUnaryMultiCallable[Any, T]", request: object, **options: Any
-    ) -> T:
-        """Makes one attempt at a call."""
+    def new_waiter(self) -> Waiter: ...
 
     @abstractmethod
-    async def wait(self, future: Future[T], timeout: float) -> None:
+    def park(self, waiter: Any) -> Awaitable[None]:
+        """Waits until a waiter of this runtime is woken."""
+
+    @abstractmethod
+    async def wait(self, future: Future[T], timeout: float | None) -> None:
         """Returns when the future is done or the time is up."""
 
     @abstractmethod
@@ -59,15 +62,20 @@ class Runtime(ABC):
 
 
 class Blocking(Runtime):
+    blocks = True
+
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)  # noqa: ASYNC251
 
-    async def send(
-        self, method: "grpc.UnaryUnaryMultiCallable[Any, T]", request: object, **options: Any
-    ) -> T:
-        return method(request, **options)
+    def new_waiter(self) -> Waiter:
+        waiter = threading.Lock()
+        waiter.acquire()
+        return waiter
 
-    async def wait(self, future: Future[T], timeout: float) -> None:
+    async def park(self, waiter: "threading.Lock") -> None:
+        waiter.acquire()
+
+    async def wait(self, future: Future[T], timeout: float | None) -> None:
         concurrent.futures.wait([future], timeout)
 
     async def resolve(self, returned: T | Awaitable[T]) -> T:
@@ -98,7 +106,9 @@ class Blocking(Runtime):
 
 
 class Asyncio(Runtime):
-    """Uses gRPC's futures, not grpc.aio, whose channels are tied to one event loop."""
+    """Leaves gRPC to the queue's threads, as grpc.aio's channels are tied to one event loop."""
+
+    blocks = False
 
     def __init__(self) -> None:
         # An event loop refers to its tasks only weakly.
@@ -107,17 +117,13 @@ class Asyncio(Runtime):
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
-    async def send(
-        self, method: "grpc.UnaryUnaryMultiCallable[Any, T]", request: object, **options: Any
-    ) -> T:
-        call = method.future(request, **options)
-        try:
-            await _when_done(call).wait()
-        finally:
-            call.cancel()
-        return call.result()
+    def new_waiter(self) -> Waiter:
+        return asyncio.get_running_loop().create_future()
 
-    async def wait(self, future: Future[T], timeout: float) -> None:
+    def park(self, waiter: asyncio.Future[None]) -> Awaitable[None]:
+        return waiter
+
+    async def wait(self, future: Future[T], timeout: float | None) -> None:
         await _set_within(_when_done(future), timeout)
 
     async def resolve(self, returned: T | Awaitable[T]) -> T:
@@ -127,16 +133,23 @@ class Asyncio(Runtime):
 
     def repeat(self, interval: float, step: Step) -> Step:
         stopped = asyncio.Event()
+        tasks: list[asyncio.Task[None]] = []
 
         async def loop() -> None:
-            while not await _set_within(stopped, interval):
+            while not stopped.is_set():
                 await step()
+                await _set_within(stopped, interval)
 
         async def stop() -> None:
+            timer.cancel()
             stopped.set()
-            await asyncio.wait([task])
+            if tasks:
+                await asyncio.wait(tasks)
 
-        task = asyncio.create_task(loop())
+        # Most writes end before the first step, and need no task.
+        timer = asyncio.get_running_loop().call_later(
+            interval, lambda: tasks.append(asyncio.create_task(loop()))
+        )
         return stop
 
     async def shield(self, cleanup: Coroutine[Any, Any, None]) -> None:
@@ -146,11 +159,32 @@ class Asyncio(Runtime):
         await asyncio.shield(task)
 
 
+def wake(waiters: Iterable[Waiter]) -> None:
+    """Any thread may call it. Each event loop is woken once."""
+    by_loop: dict[asyncio.AbstractEventLoop, list[asyncio.Future[None]]] = {}
+    for waiter in waiters:
+        if isinstance(waiter, asyncio.Future):
+            by_loop.setdefault(waiter.get_loop(), []).append(waiter)
+        else:
+            waiter.release()
+    for loop, futures in by_loop.items():
+        # The loop may have closed since.
+        with contextlib.suppress(RuntimeError):
+            loop.call_soon_threadsafe(_set_results, futures)
+
+
+def _set_results(futures: list[asyncio.Future[None]]) -> None:
+    for future in futures:
+        if not future.done():
+            future.set_result(None)
+
+
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     try:
         coroutine.send(None)
     except StopIteration as finished:
-        return cast(T, finished.value)
+        result: T = finished.value
+        return result
     coroutine.close()
     raise RuntimeError("a blocking call tried to suspend")
 
@@ -169,20 +203,20 @@ def _is_unfinished(value: object) -> bool:
     return isinstance(value, Future) or inspect.isawaitable(value)
 
 
-def _when_done(future: "Future[T] | grpc.Future[T]") -> asyncio.Event:
+def _when_done(future: Future[T]) -> asyncio.Event:
     loop = asyncio.get_running_loop()
     done = asyncio.Event()
 
-    def wake(_: object) -> None:
+    def set_done(_: object) -> None:
         # The loop may have closed since.
         with contextlib.suppress(RuntimeError):
             loop.call_soon_threadsafe(done.set)
 
-    future.add_done_callback(wake)
+    future.add_done_callback(set_done)
     return done
 
 
-async def _set_within(event: asyncio.Event, seconds: float) -> bool:
+async def _set_within(event: asyncio.Event, seconds: float | None) -> bool:
     # Before Python 3.12, wait_for can swallow a cancellation.
     waiter = asyncio.create_task(event.wait())
     try:

@@ -7,8 +7,14 @@ from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from grpc import StatusCode
+
+from ._errors import OutOfRange
+
 Duration = float | timedelta
 FilePath = str | os.PathLike[str]
+
+MAX_LEASE_SECONDS = 86_400
 
 _DEFAULT_ADDRESS = "127.0.0.1:50051"
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -67,6 +73,20 @@ def seconds(value: Duration, name: str, *, allow_zero: bool = False) -> float:
         least = "0 or more" if allow_zero else "above 0"
         raise ValueError(f"{name} is {value} s; it must be {least}, and at most 10,000 years")
     return value
+
+
+def window_seconds(window: Duration) -> float:
+    if (length := seconds(window, "window")) < 1:
+        problem = f"window is {length:g} s; it must be at least 1 s"
+        raise OutOfRange(StatusCode.INVALID_ARGUMENT, problem, "WINDOW_INVALID")
+    return length
+
+
+def lease_seconds(lease: Duration) -> float:
+    if (length := seconds(lease, "lease")) > MAX_LEASE_SECONDS:
+        problem = f"lease is {length:g} s; it must be at most 24 h"
+        raise OutOfRange(StatusCode.INVALID_ARGUMENT, problem, "LEASE_INVALID")
+    return length
 
 
 def _variable(option: str) -> str:

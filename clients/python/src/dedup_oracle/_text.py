@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -25,7 +25,11 @@ class Distinct(list[T]):
 
 def content_hash(text: str) -> str:
     """The SHA-1 of the text's exact UTF-8 bytes, in hex. A lone surrogate counts as U+FFFD."""
-    return hashlib.sha1(utf8(require_text(text, "text")), usedforsecurity=False).hexdigest()
+    return content_hashes([require_text(text, "text")])[0]
+
+
+def content_hashes(texts: list[str]) -> list[str]:
+    return [hashlib.sha1(utf8(text), usedforsecurity=False).hexdigest() for text in texts]
 
 
 def distinct(
@@ -60,12 +64,14 @@ def require_text(value: object, name: str) -> str:
 
 def as_list(items: Iterable[T], name: str) -> list[T]:
     """Refuses a bare string, which would be taken letter by letter."""
-    if isinstance(items, str | bytes):
+    if isinstance(items, (str, bytes)):
         raise TypeError(f"{name} must be a list, not one {type(items).__name__}")
     return list(items)
 
 
 def texts_of(items: list[T], key: Callable[[T], str] | None) -> list[str]:
-    if key is None:
-        return [require_text(item, f"without key=, items[{at}]") for at, item in enumerate(items)]
-    return [require_text(key(item), f"key(items[{at}])") for at, item in enumerate(items)]
+    texts: list[Any] = items if key is None else [key(item) for item in items]
+    for at, text in enumerate(texts):
+        if not isinstance(text, str):
+            require_text(text, f"without key=, items[{at}]" if key is None else f"key(items[{at}])")
+    return texts

@@ -54,7 +54,7 @@ class Original(_message.Message):
     def __init__(self, index: _Optional[int] = ..., record_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., receipt: _Optional[str] = ...) -> None: ...
 
 class CheckAndReserveRequest(_message.Message):
-    __slots__ = ("user", "hashes", "texts", "namespace", "window", "lease", "reservation_id", "include_originals")
+    __slots__ = ("user", "hashes", "texts", "namespace", "window", "lease", "reservation_id", "include_originals", "digests")
     USER_FIELD_NUMBER: _ClassVar[int]
     HASHES_FIELD_NUMBER: _ClassVar[int]
     TEXTS_FIELD_NUMBER: _ClassVar[int]
@@ -63,6 +63,7 @@ class CheckAndReserveRequest(_message.Message):
     LEASE_FIELD_NUMBER: _ClassVar[int]
     RESERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_ORIGINALS_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
     user: str
     hashes: _containers.RepeatedScalarFieldContainer[str]
     texts: _containers.RepeatedScalarFieldContainer[str]
@@ -71,7 +72,8 @@ class CheckAndReserveRequest(_message.Message):
     lease: _duration_pb2.Duration
     reservation_id: str
     include_originals: bool
-    def __init__(self, user: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., texts: _Optional[_Iterable[str]] = ..., namespace: _Optional[str] = ..., window: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., lease: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., reservation_id: _Optional[str] = ..., include_originals: bool = ...) -> None: ...
+    digests: bytes
+    def __init__(self, user: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., texts: _Optional[_Iterable[str]] = ..., namespace: _Optional[str] = ..., window: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., lease: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., reservation_id: _Optional[str] = ..., include_originals: bool = ..., digests: _Optional[bytes] = ...) -> None: ...
 
 class CheckAndReserveResponse(_message.Message):
     __slots__ = ("keep", "verdicts", "reservation_id", "hashes", "originals", "applied_window")
@@ -90,20 +92,22 @@ class CheckAndReserveResponse(_message.Message):
     def __init__(self, keep: _Optional[_Iterable[bool]] = ..., verdicts: _Optional[_Iterable[_Union[Verdict, str]]] = ..., reservation_id: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., originals: _Optional[_Iterable[_Union[Original, _Mapping]]] = ..., applied_window: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class CheckRequest(_message.Message):
-    __slots__ = ("user", "hashes", "texts", "namespace", "window", "include_originals")
+    __slots__ = ("user", "hashes", "texts", "namespace", "window", "include_originals", "digests")
     USER_FIELD_NUMBER: _ClassVar[int]
     HASHES_FIELD_NUMBER: _ClassVar[int]
     TEXTS_FIELD_NUMBER: _ClassVar[int]
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     WINDOW_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_ORIGINALS_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
     user: str
     hashes: _containers.RepeatedScalarFieldContainer[str]
     texts: _containers.RepeatedScalarFieldContainer[str]
     namespace: str
     window: _duration_pb2.Duration
     include_originals: bool
-    def __init__(self, user: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., texts: _Optional[_Iterable[str]] = ..., namespace: _Optional[str] = ..., window: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., include_originals: bool = ...) -> None: ...
+    digests: bytes
+    def __init__(self, user: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., texts: _Optional[_Iterable[str]] = ..., namespace: _Optional[str] = ..., window: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., include_originals: bool = ..., digests: _Optional[bytes] = ...) -> None: ...
 
 class CheckResponse(_message.Message):
     __slots__ = ("keep", "verdicts", "hashes", "originals", "applied_window")
@@ -120,20 +124,22 @@ class CheckResponse(_message.Message):
     def __init__(self, keep: _Optional[_Iterable[bool]] = ..., verdicts: _Optional[_Iterable[_Union[Verdict, str]]] = ..., hashes: _Optional[_Iterable[str]] = ..., originals: _Optional[_Iterable[_Union[Original, _Mapping]]] = ..., applied_window: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class CommitRequest(_message.Message):
-    __slots__ = ("user", "hashes", "texts", "namespace", "reservation_id", "receipts")
+    __slots__ = ("user", "hashes", "texts", "namespace", "reservation_id", "receipts", "digests")
     USER_FIELD_NUMBER: _ClassVar[int]
     HASHES_FIELD_NUMBER: _ClassVar[int]
     TEXTS_FIELD_NUMBER: _ClassVar[int]
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     RESERVATION_ID_FIELD_NUMBER: _ClassVar[int]
     RECEIPTS_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
     user: str
     hashes: _containers.RepeatedScalarFieldContainer[str]
     texts: _containers.RepeatedScalarFieldContainer[str]
     namespace: str
     reservation_id: str
     receipts: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, user: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., texts: _Optional[_Iterable[str]] = ..., namespace: _Optional[str] = ..., reservation_id: _Optional[str] = ..., receipts: _Optional[_Iterable[str]] = ...) -> None: ...
+    digests: bytes
+    def __init__(self, user: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., texts: _Optional[_Iterable[str]] = ..., namespace: _Optional[str] = ..., reservation_id: _Optional[str] = ..., receipts: _Optional[_Iterable[str]] = ..., digests: _Optional[bytes] = ...) -> None: ...
 
 class CommitResponse(_message.Message):
     __slots__ = ("outcomes",)
@@ -142,18 +148,20 @@ class CommitResponse(_message.Message):
     def __init__(self, outcomes: _Optional[_Iterable[_Union[CommitOutcome, str]]] = ...) -> None: ...
 
 class ReleaseRequest(_message.Message):
-    __slots__ = ("user", "hashes", "texts", "namespace", "reservation_id")
+    __slots__ = ("user", "hashes", "texts", "namespace", "reservation_id", "digests")
     USER_FIELD_NUMBER: _ClassVar[int]
     HASHES_FIELD_NUMBER: _ClassVar[int]
     TEXTS_FIELD_NUMBER: _ClassVar[int]
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     RESERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
     user: str
     hashes: _containers.RepeatedScalarFieldContainer[str]
     texts: _containers.RepeatedScalarFieldContainer[str]
     namespace: str
     reservation_id: str
-    def __init__(self, user: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., texts: _Optional[_Iterable[str]] = ..., namespace: _Optional[str] = ..., reservation_id: _Optional[str] = ...) -> None: ...
+    digests: bytes
+    def __init__(self, user: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., texts: _Optional[_Iterable[str]] = ..., namespace: _Optional[str] = ..., reservation_id: _Optional[str] = ..., digests: _Optional[bytes] = ...) -> None: ...
 
 class ReleaseResponse(_message.Message):
     __slots__ = ("released",)
@@ -162,18 +170,20 @@ class ReleaseResponse(_message.Message):
     def __init__(self, released: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class ForgetRequest(_message.Message):
-    __slots__ = ("user", "hashes", "texts", "namespace", "if_receipts")
+    __slots__ = ("user", "hashes", "texts", "namespace", "if_receipts", "digests")
     USER_FIELD_NUMBER: _ClassVar[int]
     HASHES_FIELD_NUMBER: _ClassVar[int]
     TEXTS_FIELD_NUMBER: _ClassVar[int]
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     IF_RECEIPTS_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
     user: str
     hashes: _containers.RepeatedScalarFieldContainer[str]
     texts: _containers.RepeatedScalarFieldContainer[str]
     namespace: str
     if_receipts: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, user: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., texts: _Optional[_Iterable[str]] = ..., namespace: _Optional[str] = ..., if_receipts: _Optional[_Iterable[str]] = ...) -> None: ...
+    digests: bytes
+    def __init__(self, user: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., texts: _Optional[_Iterable[str]] = ..., namespace: _Optional[str] = ..., if_receipts: _Optional[_Iterable[str]] = ..., digests: _Optional[bytes] = ...) -> None: ...
 
 class ForgetResponse(_message.Message):
     __slots__ = ("forgotten",)
@@ -298,3 +308,73 @@ class CheckAndReserveStreamResponse(_message.Message):
     response: CheckAndReserveResponse
     error: StreamError
     def __init__(self, response: _Optional[_Union[CheckAndReserveResponse, _Mapping]] = ..., error: _Optional[_Union[StreamError, _Mapping]] = ...) -> None: ...
+
+class RenewRequest(_message.Message):
+    __slots__ = ("user", "hashes", "texts", "namespace", "reservation_id", "lease", "digests")
+    USER_FIELD_NUMBER: _ClassVar[int]
+    HASHES_FIELD_NUMBER: _ClassVar[int]
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    RESERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    LEASE_FIELD_NUMBER: _ClassVar[int]
+    DIGESTS_FIELD_NUMBER: _ClassVar[int]
+    user: str
+    hashes: _containers.RepeatedScalarFieldContainer[str]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    namespace: str
+    reservation_id: str
+    lease: _duration_pb2.Duration
+    digests: bytes
+    def __init__(self, user: _Optional[str] = ..., hashes: _Optional[_Iterable[str]] = ..., texts: _Optional[_Iterable[str]] = ..., namespace: _Optional[str] = ..., reservation_id: _Optional[str] = ..., lease: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., digests: _Optional[bytes] = ...) -> None: ...
+
+class RenewResponse(_message.Message):
+    __slots__ = ("renewed",)
+    RENEWED_FIELD_NUMBER: _ClassVar[int]
+    renewed: _containers.RepeatedScalarFieldContainer[bool]
+    def __init__(self, renewed: _Optional[_Iterable[bool]] = ...) -> None: ...
+
+class BatchCall(_message.Message):
+    __slots__ = ("check_and_reserve", "check", "commit", "release", "forget", "renew")
+    CHECK_AND_RESERVE_FIELD_NUMBER: _ClassVar[int]
+    CHECK_FIELD_NUMBER: _ClassVar[int]
+    COMMIT_FIELD_NUMBER: _ClassVar[int]
+    RELEASE_FIELD_NUMBER: _ClassVar[int]
+    FORGET_FIELD_NUMBER: _ClassVar[int]
+    RENEW_FIELD_NUMBER: _ClassVar[int]
+    check_and_reserve: CheckAndReserveRequest
+    check: CheckRequest
+    commit: CommitRequest
+    release: ReleaseRequest
+    forget: ForgetRequest
+    renew: RenewRequest
+    def __init__(self, check_and_reserve: _Optional[_Union[CheckAndReserveRequest, _Mapping]] = ..., check: _Optional[_Union[CheckRequest, _Mapping]] = ..., commit: _Optional[_Union[CommitRequest, _Mapping]] = ..., release: _Optional[_Union[ReleaseRequest, _Mapping]] = ..., forget: _Optional[_Union[ForgetRequest, _Mapping]] = ..., renew: _Optional[_Union[RenewRequest, _Mapping]] = ...) -> None: ...
+
+class BatchRequest(_message.Message):
+    __slots__ = ("calls",)
+    CALLS_FIELD_NUMBER: _ClassVar[int]
+    calls: _containers.RepeatedCompositeFieldContainer[BatchCall]
+    def __init__(self, calls: _Optional[_Iterable[_Union[BatchCall, _Mapping]]] = ...) -> None: ...
+
+class BatchResult(_message.Message):
+    __slots__ = ("check_and_reserve", "check", "commit", "release", "forget", "renew", "error")
+    CHECK_AND_RESERVE_FIELD_NUMBER: _ClassVar[int]
+    CHECK_FIELD_NUMBER: _ClassVar[int]
+    COMMIT_FIELD_NUMBER: _ClassVar[int]
+    RELEASE_FIELD_NUMBER: _ClassVar[int]
+    FORGET_FIELD_NUMBER: _ClassVar[int]
+    RENEW_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    check_and_reserve: CheckAndReserveResponse
+    check: CheckResponse
+    commit: CommitResponse
+    release: ReleaseResponse
+    forget: ForgetResponse
+    renew: RenewResponse
+    error: StreamError
+    def __init__(self, check_and_reserve: _Optional[_Union[CheckAndReserveResponse, _Mapping]] = ..., check: _Optional[_Union[CheckResponse, _Mapping]] = ..., commit: _Optional[_Union[CommitResponse, _Mapping]] = ..., release: _Optional[_Union[ReleaseResponse, _Mapping]] = ..., forget: _Optional[_Union[ForgetResponse, _Mapping]] = ..., renew: _Optional[_Union[RenewResponse, _Mapping]] = ..., error: _Optional[_Union[StreamError, _Mapping]] = ...) -> None: ...
+
+class BatchResponse(_message.Message):
+    __slots__ = ("results",)
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    results: _containers.RepeatedCompositeFieldContainer[BatchResult]
+    def __init__(self, results: _Optional[_Iterable[_Union[BatchResult, _Mapping]]] = ...) -> None: ...

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import dataclass
 
-from .._settings import Duration, seconds
+from .._settings import Duration, seconds, window_seconds
 
 MEMORIES_NAMESPACE = "memos"
 REQUESTS_NAMESPACE = "memos-requests"
@@ -36,9 +36,7 @@ def resolve_settings(window: Duration | None = None, scope: str | None = None) -
         raise ValueError(f"{scope_name} is {scope!r}; it must be 'user' or 'session'")
     if window is None:
         return Settings(_window_from_environment(), scope == "session")
-    if (length := seconds(window, "window")) < 1:
-        raise ValueError(f"window is {length:g} s; it must be at least 1 s")
-    return Settings(length, scope == "session")
+    return Settings(window_seconds(window), scope == "session")
 
 
 def _window_from_environment() -> float | None:
