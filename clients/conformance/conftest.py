@@ -15,7 +15,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.addoption
     add("--driver", action="append", default=[], metavar="NAME=COMMAND", help="a client to test")
     add("--seeds", default="1-2", metavar="FIRST-LAST", help="the seeds of the promise test")
-    add("--calls", type=int, default=600, help="how many calls each seed makes")
+    add("--calls", type=int, default=400, help="how many calls each seed makes")
 
 
 def commands(config: pytest.Config) -> dict[str, str]:

@@ -23,7 +23,8 @@ def try_writers(
         trial = Trial(seed, list(drivers.values()), tmp_path / "data", faults=faults)
         lost = run(asyncio.wait_for(trial.run(call_count), 3 * PATIENCE + call_count / 5))
         print(f"seed {seed}: {dict(trial.counts)}, {len(trial.ledger.stored_twice)} stored twice")
-        assert not lost, f"{len(lost)} items were dropped and never stored: {lost}"
+        if lost:
+            pytest.fail(f"{len(lost)} items were dropped and never stored: {lost}")
         assert trial.counts["duplicates"] and trial.counts["deleted"]
         return trial
 

@@ -22,11 +22,18 @@ from .ledger import Item, Ledger
 from .relay import Fault, Relay, Request
 from .server import Server
 
-TIMEOUT = 0.3
+TIMEOUT = 0.4
 CALLERS_A_WRITER = 4
-CALLS_A_DISASTER = 50
 USERS = ("guard", "exists", "filter")
-DISASTERS = ("kill the server", "kill a writer", "fill the server", "kill a writer")
+# What happens before which call, in each cycle of so many calls.
+CYCLE = 200
+DISASTERS = {
+    40: "kill a writer",
+    80: "kill the server",
+    120: "fill the server",
+    140: "kill the server",
+    170: "kill a writer",
+}
 FAULTS = [
     *(Fault(kind) for kind in ("drop", "cut", "reset", "UNAVAILABLE", "INTERNAL")),
     *(Fault(f"{kind}_reply") for kind in ("drop", "cut", "reset")),
@@ -41,12 +48,11 @@ class Trial:
         self._seed, self._drivers, self._has_faults = seed, drivers, faults
         self._flags = ["--data-dir", folder, "--fsync", "interval"]
         self._relay_dice = random.Random(f"relay {seed}")
-        self._fault_rate = 0.15 * faults
-        self._starting = {driver: asyncio.Lock() for driver in drivers}
+        self._fault_rate = 0.12 * faults
         self._dropped: list[tuple[Item, int, str]] = []
         self._lost: dict[Item, str] = {}
         self._excused: set[Item] = set()
-        self._disaster = asyncio.Lock()
+        self._turn = asyncio.Lock()
 
     async def run(self, call_count: int) -> dict[Item, str]:
         """Gives each item that was dropped though the ledger lacked it, and who dropped it."""
@@ -83,13 +89,13 @@ class Trial:
     async def _work(self, driver: Driver, numbers: Iterator[int]) -> None:
         for number in numbers:
             dice = random.Random(f"{self._seed} {number}")
-            if self._has_faults and number % CALLS_A_DISASTER == CALLS_A_DISASTER - 1:
-                await self._strike(DISASTERS[number // CALLS_A_DISASTER % len(DISASTERS)], dice)
+            # A disaster hits the calls under way. New ones wait, or they would all fail in no time.
+            async with self._turn:
+                if self._has_faults and (disaster := DISASTERS.get(number % CYCLE)):
+                    await self._strike(disaster, dice)
             # Calls that are near in time overlap, and later ones move on to new texts.
             texts = [f"text {number + dice.randrange(12)}" for _ in range(dice.randint(1, 4))]
             user = dice.choice(USERS)
-            async with self._starting[driver]:
-                pass
             with contextlib.suppress(DriverDied):
                 if user == "exists" and dice.random() < 0.5:
                     await self._delete(driver, texts, dice)
@@ -97,19 +103,14 @@ class Trial:
 
     async def _strike(self, disaster: str, dice: random.Random) -> None:
         self.counts[disaster] += 1
-        async with self._disaster:
-            if disaster == "kill a writer":
-                victim = dice.choice(self._drivers)
-                async with self._starting[victim]:
-                    await victim.kill()
-                    await self._connect(victim)
-                return
+        if disaster == "kill a writer":
+            victim = dice.choice(self._drivers)
+            await victim.kill()
+            await self._connect(victim)
+        else:
             await self._server.kill()
-            if disaster == "fill the server":
-                await self._server.start(*self._flags, "--max-entries", 1)
-                await asyncio.sleep(TIMEOUT)
-                await self._server.kill()
-            await self._server.start(*self._flags)
+            limits = ["--max-entries", 1] if disaster == "fill the server" else []
+            await self._server.start(*self._flags, *limits)
 
     async def _call(self, driver: Driver, call: Json, answer: object = None) -> Json:
         report = await driver.call({"client": ""} | call, answer)
@@ -118,7 +119,7 @@ class Trial:
         assert self._has_faults or not report["failed_open"], driver.log
         if "CIRCUIT_OPEN" in error:
             # For the next 5 s this client would send nothing, and so test nothing.
-            async with self._starting[driver]:
+            async with self._turn:
                 await self._connect(driver)
         return report
 

@@ -26,7 +26,7 @@ always keeps an empty text (strict $strict):
   - each: *both
   - repeat: [{filter: ["", ""], strict: $strict, gives: ["", ""]}]
     times: 2
-  - logs: [empty text]
+  - logged: empty text
 
 a shorter window makes an old item new:
   - records: [{hash: 86f7e437faa5a7fce15d1ddcb9eaeaea377667b8, age: 86400}]

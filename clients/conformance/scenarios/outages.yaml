@@ -10,6 +10,7 @@ every write goes through if the oracle $name:
   - server: []
   - $step
   - connect: $settings
+  - {guard: [a, b], strict: true, fails: $cause, writes: []}
   # Enough calls to open the breaker, and to go on with it open.
   - repeat:
       - {filter: [private, b, private], gives: [private, b]}
@@ -25,8 +26,10 @@ strict calls fail and write nothing ($fault):
   - connect: {strict: true, timeout: 1}
   - fault: $fault
   - {filter: [a], fails: $error}
-  - {guard: [a], fails: $error, writes: [], failed_open: 0}
+  - {guard: [a], fails: $error|CIRCUIT_OPEN, writes: [], failed_open: 0}
+  - {idempotent: key, fails: ^UNAVAILABLE|^DEADLINE_EXCEEDED, runs: 0}
   - {filter: [a], strict: false, gives: [a], failed_open: 1}
+  - {idempotent: key, strict: false, result: ran, gives: ran, failed_open: 2}
 
 the log is rate-limited and the counter is not:
   - fault: INTERNAL

@@ -4,6 +4,7 @@ a repeat in a later request is still a repeat:
     reservation: id
     gives: !join [!repeat [[new], 10001], [repeated, repeated, repeated]]
   - {commit: *repeats, reservation: id, receipts: *repeats, gives: !repeat [[committed], 10004]}
+  - {check: [text 10000, absent, text 9999], originals: true, gives_receipts: [text 10000, null, text 9999]}
   - {check: &some !numbered [1500], originals: true, gives_receipts: *some}
   - forget: !join [*texts, [absent, text 0]]
     gives: !join [!repeat [[true], 10001], [false, true]]
@@ -39,6 +40,7 @@ a strict filter that fails halfway leaves nothing:
   - server: [--max-entries-per-user, 10000]
   - {filter: *texts, strict: true, fails: USER_ENTRY_LIMIT}
   - until: {entry_count: 0}
+  - {filter: !join [*texts, [text 10000]], gives: *texts, failed_open: 1}
 
 a strict filter whose commit fails halfway returns all:
   - {fault: INTERNAL, of: Commit, after: 1}
