@@ -24,6 +24,7 @@ import type {
 import { contentHash, DIGEST } from "./text.js";
 
 const SHA1_DIGITS = 40;
+const NO_BYTES = new Uint8Array();
 
 const VERDICTS: Partial<Record<number, Verdict>> = {
   [wire.Verdict.NEW]: "new",
@@ -42,7 +43,15 @@ const MODES: Partial<Record<number, Mode>> = {
   [wire.Mode.OFF]: "off",
 };
 
-export type WireDuration = Pick<Duration, "seconds" | "nanos">;
+/** All of a CheckAndReserve request but its items. */
+export interface QueryFields {
+  user: string;
+  namespace: string;
+  window: Duration | undefined;
+  lease: Duration | undefined;
+  reservationId: string;
+  includeOriginals: boolean;
+}
 
 /** What the oracle said of one item. */
 export interface Answer {
@@ -68,10 +77,33 @@ function requestHash(name: string, hash: unknown): string {
   throw invalid("HASH_INVALID", `${name} must be 32, 40 or 64 hex digits`);
 }
 
-/** Names items in a request: SHA-1 digests as bytes, and any others as they are. */
-export function itemFields(hashes: string[]): { hashes: string[] } | { digests: Uint8Array } {
-  if (hashes.some((hash) => hash.length !== SHA1_DIGITS)) return { hashes };
-  return { digests: Buffer.from(hashes.join(""), "hex") };
+/** SHA-1 digests travel as bytes. Undefined if there is any other kind. */
+function toDigests(hashes: readonly string[]): Uint8Array | undefined {
+  if (hashes.some((hash) => hash.length !== SHA1_DIGITS)) return undefined;
+  return Buffer.from(hashes.join(""), "hex");
+}
+
+export function withItems<T extends object>(fields: T, hashes: string[]): T {
+  const digests = toDigests(hashes);
+  // In Node 20, an object that is spread and then extended is many times slower to make and read.
+  return Object.assign({}, fields, digests ? { digests } : { hashes });
+}
+
+/** The most frequent request is written out whole, which spares the encoder a copy. */
+export function reserveRequest(fields: QueryFields, hashes: string[]): wire.CheckAndReserveRequest {
+  const digests = toDigests(hashes);
+  return {
+    $typeName: "dedup.v1.CheckAndReserveRequest",
+    user: fields.user,
+    namespace: fields.namespace,
+    window: fields.window,
+    lease: fields.lease,
+    reservationId: fields.reservationId,
+    includeOriginals: fields.includeOriginals,
+    texts: [],
+    hashes: digests ? [] : hashes,
+    digests: digests ?? NO_BYTES,
+  };
 }
 
 /** One receipt an item, or none if no list is given. */
@@ -123,21 +155,22 @@ export function invalid(reason: string, message: string): DedupError {
   return new DedupError("INVALID_ARGUMENT", reason, message);
 }
 
-export function requestWindow(ms: number): WireDuration {
+export function requestWindow(ms: number): Duration {
   const duration = toDuration("windowMs", ms);
   if (ms >= MIN_WINDOW_MS) return duration;
   throw invalid("WINDOW_INVALID", `windowMs must be at least ${MIN_WINDOW_MS}, not ${ms}`);
 }
 
-export function requestLease(ms: number): WireDuration {
+export function requestLease(ms: number): Duration {
   const duration = toDuration("leaseMs", ms);
   if (ms > 0 && ms <= MAX_LEASE_MS) return duration;
   throw invalid("LEASE_INVALID", `leaseMs must be above 0 and at most ${MAX_LEASE_MS}, not ${ms}`);
 }
 
-function toDuration(name: string, ms: number): WireDuration {
+function toDuration(name: string, ms: number): Duration {
   const whole = Math.ceil(requireMs(name, ms, 0, Number.MAX_SAFE_INTEGER));
-  return { seconds: BigInt(Math.floor(whole / 1000)), nanos: (whole % 1000) * 1e6 };
+  const seconds = BigInt(Math.floor(whole / 1000));
+  return { $typeName: "google.protobuf.Duration", seconds, nanos: (whole % 1000) * 1e6 };
 }
 
 export function toError({ code, reason, message }: wire.StreamError): DedupError {

@@ -53,7 +53,8 @@ export async function strictFilter<T>(
     Math.max(SHORTEST_LEASE_MS, TIMEOUTS_PER_LEASE * timeoutMs),
     MAX_LEASE_MS,
   );
-  const reservation = { user, namespace, windowMs, leaseMs, reservationId: randomUUID() };
+  const reservationId = randomUUID();
+  const reservation = { user, namespace, windowMs, leaseMs, reservationId };
   const keep = items.map(() => true);
   let held: string[] = [];
   let open = items.map((_, index) => index);
@@ -83,7 +84,7 @@ export async function strictFilter<T>(
   }
 
   try {
-    if (held.length > 0) await rpcs.commit({ ...reservation, hashes: held });
+    if (held.length > 0) await rpcs.commit({ user, namespace, reservationId, hashes: held });
   } catch (error) {
     rpcs.reporter.forCall()("kept items may go unrecorded", expectDedupError(error).message);
   }

@@ -100,7 +100,9 @@ export class Holds {
   async #sendCommits(): Promise<void> {
     const hashes = [...this.#toCommit.keys()];
     const receipts = [...this.#toCommit.values()];
-    const { outcomes } = await this.#rpcs.commit({ ...this.reservation, hashes, receipts });
+    const { user, namespace, reservationId } = this.reservation;
+    const request = { user, namespace, reservationId, hashes, receipts };
+    const { outcomes } = await this.#rpcs.commit(request);
     for (const hash of hashes) this.#toCommit.delete(hash);
     const confirmed = outcomes.filter((_, index) => !this.#unconfirmed.has(at(hashes, index)));
     this.#warnIfLapsed(confirmed.filter((outcome) => outcome === "expired").length);

@@ -3,7 +3,7 @@ import { durationMs, type Duration } from "@bufbuild/protobuf/wkt";
 import { at, requireList, requireString } from "./arguments.js";
 import { CIRCUIT_OPEN } from "./breaker.js";
 import * as convert from "./convert.js";
-import type { Answer, WireDuration } from "./convert.js";
+import type { Answer, QueryFields } from "./convert.js";
 import { expectDedupError, isOutage, type DedupError } from "./errors.js";
 import { DedupService } from "./generated/dedup/v1/dedup_pb.js";
 import { MAX_ITEMS, MAX_ITEMS_WITH_ORIGINALS } from "./limits.js";
@@ -33,13 +33,6 @@ export interface Judgement {
 interface Scope {
   user: string;
   namespace: string;
-}
-
-interface QueryFields extends Scope {
-  window: WireDuration | undefined;
-  lease: WireDuration | undefined;
-  reservationId: string;
-  includeOriginals: boolean;
 }
 
 /** The unary RPCs, with texts hashed here and large batches split. */
@@ -82,11 +75,10 @@ export class Rpcs {
       const fields = this.queryFields(request);
       for (const part of plan.parts) {
         sent = pick(hashes, part);
-        const message = { ...fields, ...convert.itemFields(sent) };
         const size = measure(fields, part.length);
         const reply = await (rpc === "check"
-          ? this.#queue.add(method.check, message, size)
-          : this.#queue.add(method.checkAndReserve, message, size));
+          ? this.#queue.add(method.check, convert.withItems(fields, sent), size)
+          : this.#queue.add(method.checkAndReserve, convert.reserveRequest(fields, sent), size));
         convert.readAnswers(reply, part.length).forEach((answer, place) => {
           answers[at(part, place)] = answer;
           if (convert.isGranted(answer)) judgement.granted.push(at(sent, place));
@@ -121,7 +113,7 @@ export class Rpcs {
     const allReceipts = convert.requestReceipts("receipts", given, all.length);
     const fields = this.#ownerFields(request);
     const outcomes = await inParts(all, allReceipts, async (hashes, receipts) => {
-      const message = { ...fields, ...convert.itemFields(hashes), receipts };
+      const message = Object.assign(convert.withItems(fields, hashes), { receipts });
       const size = measure(fields, hashes.length, receipts);
       return (await this.#queue.add(method.commit, message, size)).outcomes;
     });
@@ -131,7 +123,7 @@ export class Rpcs {
   async release(request: api.ReleaseRequest): Promise<api.ReleaseResponse> {
     const fields = this.#ownerFields(request);
     const released = await inParts(convert.requestHashes(request), [], async (hashes) => {
-      const message = { ...fields, ...convert.itemFields(hashes) };
+      const message = convert.withItems(fields, hashes);
       const size = measure(fields, hashes.length);
       return (await this.#queue.add(method.release, message, size)).released;
     });
@@ -141,7 +133,7 @@ export class Rpcs {
   async renew(request: api.RenewRequest): Promise<api.RenewResponse> {
     const fields = { ...this.#ownerFields(request), lease: convert.requestLease(request.leaseMs) };
     const renewed = await inParts(convert.requestHashes(request), [], async (hashes) => {
-      const message = { ...fields, ...convert.itemFields(hashes) };
+      const message = convert.withItems(fields, hashes);
       const size = measure(fields, hashes.length);
       return (await this.#queue.add(method.renew, message, size)).renewed;
     });
@@ -153,7 +145,7 @@ export class Rpcs {
     const given = convert.requestReceipts("ifReceipts", request.ifReceipts, all.length);
     const scope = this.#scope(request);
     const forgotten = await inParts(all, given, async (hashes, ifReceipts) => {
-      const message = { ...scope, ...convert.itemFields(hashes), ifReceipts };
+      const message = Object.assign(convert.withItems(scope, hashes), { ifReceipts });
       const size = measure(scope, hashes.length, ifReceipts);
       return (await this.#queue.add(method.forget, message, size)).forgotten;
     });
@@ -199,7 +191,7 @@ export class Rpcs {
     return convert.toStats(await this.#queue.bypass(method.getStats, message));
   }
 
-  /** All of a CheckAndReserve request but its items. Check ignores what it does not have. */
+  /** Check ignores the fields that it does not have. */
   queryFields(request: api.CheckAndReserveRequest): QueryFields {
     const { user, namespace } = this.#scope(request);
     const windowMs = request.windowMs ?? this.#defaults.windowMs;
@@ -218,8 +210,10 @@ export class Rpcs {
   }
 
   #ownerFields(request: api.ReleaseRequest): Scope & { reservationId: string } {
+    const { user, namespace } = this.#scope(request);
     return {
-      ...this.#scope(request),
+      user,
+      namespace,
       reservationId: requireString("reservationId", request.reservationId),
     };
   }

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { DescMethodUnary, Message } from "@bufbuild/protobuf";
+import { create, type DescMethodUnary, type Message } from "@bufbuild/protobuf";
 import { at } from "./arguments.js";
 import type { Breaker } from "./breaker.js";
 import { expectLength, toError } from "./convert.js";
 import { DedupError, expectDedupError, isOutage, malformedReply, serverTooOld } from "./errors.js";
-import { DedupService, type BatchCall } from "./generated/dedup/v1/dedup_pb.js";
+import { DedupService, type BatchCall, type BatchRequest } from "./generated/dedup/v1/dedup_pb.js";
 import type { Channel } from "./grpc/channel.js";
 
 const MAX_ATTEMPTS = 3;
@@ -78,9 +78,11 @@ export class Sender {
 
   async #sendBatch(calls: readonly PendingCall[], timeoutMs: number): Promise<Result[]> {
     // The cases of BatchCall and BatchResult are named after the methods.
-    const request = {
+    const request: BatchRequest = {
+      $typeName: "dedup.v1.BatchRequest",
       calls: calls.map(({ method, request }) => ({
-        call: { case: method.localName, value: request } as BatchCall["call"],
+        $typeName: "dedup.v1.BatchCall",
+        call: { case: method.localName, value: create(method.input, request) } as BatchCall["call"],
       })),
     };
     const { results } = await this.#channel.unary(DedupService.method.batch, request, timeoutMs);

@@ -1,5 +1,5 @@
 import { Readable } from "node:stream";
-import { itemFields, readAnswers, requestHashes, toCheckResponse, toError } from "./convert.js";
+import { readAnswers, requestHashes, reserveRequest, toCheckResponse, toError } from "./convert.js";
 import { expectDedupError, malformedReply, type DedupError } from "./errors.js";
 import {
   DedupService,
@@ -104,7 +104,7 @@ class Stream {
       return { refused: expectDedupError(error) };
     }
     const call = (this.#call ??= this.#channel.startCall(method));
-    call.send(encode(method.input, { request: { ...fields, ...itemFields(hashes) } }));
+    call.send(encode(method.input, { request: reserveRequest(fields, hashes) }));
     const sent = { call, request: { ...request }, hashes, reservationId: fields.reservationId };
     this.#unread.add(sent);
     return sent;

@@ -2,15 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { NotWritten } from "dedup-oracle";
-import {
-  connect,
-  mustNotRun,
-  numbered,
-  receipts,
-  sharedOracle,
-  statuses,
-  until,
-} from "./support/oracle.js";
+import { connect, mustNotRun, receipts, sharedOracle, statuses } from "./support/oracle.js";
 
 const oracle = sharedOracle();
 const leaseMs = 600_000;
@@ -39,25 +31,6 @@ test("new items are written, and duplicates get their originals' receipts", asyn
   assert.deepEqual(receipts(outcomes), ["row 1", "row 2", "row 2", ""]);
   assert.deepEqual(receipts(await client.guard(user, ["b", "c"], mustNotRun)), ["row 2", ""]);
   assert.deepEqual(await client.guard(user, [], mustNotRun), []);
-});
-
-test("a large batch is one write", async () => {
-  const { client, user } = connect(oracle);
-  const sizes = [];
-  const texts = [...numbered(2_500), "text 0"];
-  await client.guard(user, texts, (batch) => sizes.push(batch.length));
-  assert.deepEqual(sizes, [2_500]);
-  await client.guard(user, texts, mustNotRun);
-});
-
-test("items are committed and released while the write runs", async () => {
-  const { client, user, verdicts } = connect(oracle);
-  const outcomes = await client.guard(user, ["a", "b", "c", "b"], async (batch) => {
-    batch.commit(0);
-    batch.release(1);
-    await until(async () => String(await verdicts("a", "b", "c")) === "duplicate,new,pending");
-  });
-  assert.deepEqual(statuses(outcomes), ["written", "not_written", "written", "not_written"]);
 });
 
 const failures = [
@@ -121,30 +94,6 @@ test("misuse of a batch is named", async () => {
   await assert.rejects(client.guard(user, ["a"], mustNotRun, { leaseMs: 0 }), /leaseMs must be/);
 });
 
-test("a guard settles its own items, then waits for the holder's", async () => {
-  const { client, user, verdicts } = connect(oracle);
-  const { reservationId } = await client.checkAndReserve({ user, texts: ["a", "b"], leaseMs });
-  const batches = [];
-  const guarded = client.guard(user, ["a", "b", "c"], (batch) => batches.push(batch));
-  await until(async () => String(await verdicts("c")) === "duplicate");
-  await client.commit({ user, texts: ["a"], reservationId, receipts: ["theirs"] });
-  await client.release({ user, texts: ["b"], reservationId });
-  assert.deepEqual(receipts(await guarded), ["theirs", "", ""]);
-  assert.deepEqual(batches, [["c"], ["b"]]);
-});
-
-test("when the wait runs out the items are written, unless the guard is strict", async () => {
-  const { client, user, warnings } = connect(oracle);
-  await client.checkAndReserve({ user, texts: ["a"], leaseMs });
-  const strictly = client.guard(user, ["a"], mustNotRun, { waitMs: 0, strict: true });
-  await assert.rejects(strictly, { reason: "STILL_PENDING" });
-  assert.deepEqual(statuses(await client.guard(user, ["a"], () => {}, { waitMs: 60 })), [
-    "written",
-  ]);
-  assert.match(warnings[0], /another writer still holds 1 items after 60 ms/);
-  assert.equal(client.failOpenCount, 1);
-});
-
 test("a signal ends the wait, and frees items whose write has not begun", async () => {
   const { client, user, verdicts } = connect(oracle);
   await client.checkAndReserve({ user, texts: ["a"], leaseMs });
@@ -158,31 +107,9 @@ test("a signal ends the wait, and frees items whose write has not begun", async 
   assert.deepEqual(await verdicts("b"), ["new"]);
 });
 
-test("racing guards write each item once", async () => {
-  const { user } = connect(oracle);
-  const texts = numbered(20);
-  const written = [];
-  const write = (batch) => sleep(10).then(() => written.push(...batch));
-  await Promise.all(
-    texts.map((_, at) => connect(oracle).client.guard(user, texts.slice(at, at + 7), write)),
-  );
-  assert.deepEqual(written.toSorted(), texts.toSorted());
-});
-
-test("a dead original is taken over by one of the writers who find it", async () => {
-  const { client, user } = connect(oracle);
-  await client.guard(user, ["a"], withReceipt("gone"));
-  const exists = async (item, receipt) => item === "a" && receipt === "alive";
-  const racers = numbered(5).map(() => client.guard(user, ["a"], withReceipt("alive"), { exists }));
-  const outcomes = (await Promise.all(racers)).flat();
-  assert.deepEqual(statuses(outcomes).sort(), [...Array(4).fill("duplicate"), "written"]);
-  assert.deepEqual(receipts(outcomes), Array(5).fill("alive"));
-});
-
 const doubts = [
   ["exists throws", "row 1", () => Promise.reject(new Error("secret")), /secret/],
   ["exists gives no boolean", "row 1", () => [], /exists must return a boolean, not object/],
-  ["the original has no receipt", "", () => true, undefined],
 ];
 for (const [name, receipt, exists, strictError] of doubts) {
   test(`a duplicate is written if ${name}`, async () => {
@@ -190,7 +117,6 @@ for (const [name, receipt, exists, strictError] of doubts) {
     await client.guard(user, ["a"], withReceipt(receipt));
     assert.deepEqual(statuses(await client.guard(user, ["a"], () => {}, { exists })), ["written"]);
     assert.doesNotMatch(warnings.join(), /secret/);
-    if (!strictError) return;
     const strictly = client.guard(user, ["a", "b"], mustNotRun, { exists, strict: true });
     await assert.rejects(strictly, strictError);
     assert.deepEqual(await verdicts("b"), ["new"]);

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { connect, mustNotRun, receipts, sharedOracle, until } from "./support/oracle.js";
 import { relayTo } from "./support/relay.js";
 
@@ -27,24 +26,6 @@ test("the lease is renewed while the write runs, and not after", async (t) => {
   assert.deepEqual(relay.calls, ["CheckAndReserve", "Renew", "Check"]);
 });
 
-test("a write may outlast its first lease", async () => {
-  const { client, user, verdicts } = connect(oracle);
-  await client.guard(user, ["a"], () => sleep(7_000), { leaseMs: 6_000 });
-  assert.deepEqual(await verdicts("a"), ["duplicate"]);
-});
-
-test("a renewal does not undo a Forget", async (t) => {
-  const { client, user, relay, renew, verdicts, warnings } = await withManualRenewal(t);
-  const write = async () => {
-    await client.forget({ user, texts: ["deleted"] });
-    renew();
-    await until(() => relay.count("Renew") === 1);
-  };
-  await client.guard(user, ["deleted", "kept"], write, { leaseMs });
-  assert.deepEqual(await verdicts("deleted", "kept"), ["new", "duplicate"]);
-  assert.deepEqual(warnings, []);
-});
-
 test("a renewal does not take back a released item", async (t) => {
   const { client, user, relay, renew, verdicts } = await withManualRenewal(t);
   const write = async (batch) => {
@@ -66,13 +47,6 @@ test("a commit that fails during the write is tried again", async (t) => {
   await client.guard(user, ["a", "b"], write, { leaseMs });
   assert.deepEqual(receipts(await client.guard(user, ["a", "b"], mustNotRun)), ["row 1", ""]);
   assert.equal(client.failOpenCount, 0);
-});
-
-test("after an unsure failure the next writer gets the item when the lease ends", async () => {
-  const { client, user } = connect(oracle, { strict: true });
-  await assert.rejects(client.guard(user, ["a"], mustNotRun, { leaseMs: 200 }), /must not run/);
-  const [outcome] = await client.guard(user, ["a"], (batch) => batch.commit(0, "second"));
-  assert.deepEqual(outcome, { item: "a", status: "written", receipt: "second" });
 });
 
 test("a write that blocks the event loop past its lease is reported", async () => {

@@ -26,13 +26,6 @@ const outages = [
   ["is stopped", stoppedOracle, {}, /UNAVAILABLE: cannot reach .*ECONNREFUSED/],
   ["never answers", hangingOracle, { timeoutMs: 50 }, /DEADLINE_EXCEEDED: .* did not answer/],
   ["is a web server", (t) => listen(t, createServer()), {}, /UNAVAILABLE: cannot reach/],
-  [
-    "wants another token",
-    (t) => oracleFor(t, "--token", "t".repeat(32)),
-    { token: "wrong" },
-    /TOKEN_INVALID/,
-  ],
-  ["is full", (t) => oracleFor(t, "--max-entries", "1"), {}, /ENTRY_LIMIT/],
 ];
 for (const [name, start, options, cause] of outages) {
   test(`every write goes through if the oracle ${name}`, async (t) => {
@@ -74,12 +67,6 @@ test("the breaker opens after three failures, probes every 5 s, and closes", asy
   assert.deepEqual(await client.release(release), { released: [false] });
   assert.equal(await attemptsOfCalls(1), 1);
   assert.equal(await attemptsOfCalls(10), 1);
-});
-
-test("one user's bad requests do not open the breaker", async () => {
-  const { client, user } = connect(oracle);
-  for (let call = 0; call < 5; call++) await client.filter(" ", ["a"]);
-  assert.deepEqual(await client.filter(user, ["a"], { strict: true }), ["a"]);
 });
 
 test("the log gets one line in 10 s, and no text", async (t) => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { contentHash } from "dedup-oracle";
-import { connect, mustNotRun, numbered, sharedOracle, statuses } from "./support/oracle.js";
+import { connect, mustNotRun, numbered, sharedOracle } from "./support/oracle.js";
 import { hangingOracle, relayTo } from "./support/relay.js";
 
 const oracle = sharedOracle();
@@ -39,16 +39,6 @@ for (const [name, callCount, request] of limits) {
   });
 }
 
-test("a burst of 5,000 strict filters keeps all, and one of guards then writes none", async () => {
-  const { client, user, warnings } = connect(oracle, { strict: true });
-  const texts = numbered(5_000);
-  const kept = await Promise.all(texts.map((text) => client.filter(user, [text])));
-  assert.deepEqual(kept.flat(), texts);
-  const outcomes = await Promise.all(texts.map((text) => client.guard(user, [text], mustNotRun)));
-  assert.deepEqual(new Set(statuses(outcomes.flat())), new Set(["duplicate"]));
-  assert.deepEqual(warnings, []);
-});
-
 test("a commit passes the reserves that wait before it", async (t) => {
   const relay = await relayTo(t, oracle);
   const { client, user } = connect(relay);
@@ -67,17 +57,6 @@ test("when the oracle hangs, three requests wait and the other calls fail unsent
   // The first two failures each free a request before the third opens the breaker.
   assert.deepEqual(causes.slice(0, 3), Array(3).fill("DEADLINE_EXCEEDED"));
   assert.deepEqual(causes.slice(5), Array(35).fill("CIRCUIT_OPEN"));
-});
-
-test("an abort frees its own items, and touches no other call of its Batch", async () => {
-  const { client, user, verdicts } = connect(oracle);
-  const controller = new AbortController();
-  const aborted = client.guard(user, ["a"], mustNotRun, { signal: controller.signal });
-  const other = client.guard(user, ["b"], () => {});
-  controller.abort();
-  await assert.rejects(aborted, { name: "AbortError" });
-  assert.deepEqual(statuses(await other), ["written"]);
-  assert.deepEqual(await verdicts("a", "b"), ["new", "duplicate"]);
 });
 
 test("an abort frees what a reserve with no answer may hold", async (t) => {

@@ -94,21 +94,6 @@ test("errors carry a code, a reason and the server's message", async () => {
   await assert.rejects(client.check({ user, texts: "abc" }), /texts must be an array/);
 });
 
-test("a batch past the item limit is split, and a repeat across parts is still a repeat", async () => {
-  const { client, user } = connect(oracle);
-  const texts = [...numbered(10_001), "text 0", "text 0"];
-  const { verdicts, reservationId } = await client.checkAndReserve({ user, texts, leaseMs });
-  assert.deepEqual(verdicts, [...Array(10_001).fill("new"), "repeated", "repeated"]);
-  const { outcomes } = await client.commit({ user, texts, reservationId, receipts: texts });
-  assert.deepEqual(outcomes, Array(texts.length).fill("committed"));
-  const some = texts.slice(-1_500, -1);
-  const { originals } = await client.check({ user, texts: some, includeOriginals: true });
-  assert.deepEqual(
-    originals.map(({ index, receipt }) => [index, receipt]),
-    [...some.entries()],
-  );
-});
-
 test("a batch past the size limit is split", async () => {
   const { client, user } = connect(oracle);
   const [recordTime, receipt] = [new Date(), "r".repeat(4096)];

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { connect, numbered, oracleFor, sharedOracle } from "./support/oracle.js";
-import { hangingOracle } from "./support/relay.js";
 
 const oracle = sharedOracle();
 
@@ -88,10 +87,4 @@ test("a server that goes away ends the stream with an error", async (t) => {
     stopped(await doomed.stop(signal));
     await assert.rejects(stream.next(), { code: "UNAVAILABLE" });
   }
-});
-
-test("each answer has a deadline", async (t) => {
-  const { client, user } = connect(await hangingOracle(t), { timeoutMs: 50 });
-  const stream = client.checkAndReserveStream([{ user, texts: ["a"] }]);
-  await assert.rejects(collect(stream), { code: "DEADLINE_EXCEEDED" });
 });

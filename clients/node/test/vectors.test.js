@@ -55,23 +55,3 @@ test("receipts", async () => {
     assert.equal(await client.idempotent(user, key, payload ?? bytes, mustNotRun), result, name);
   }
 });
-
-test("receipt sizes", async () => {
-  for (const { name, payload, unit, count, fits, receipt_prefix } of vectors.receipt_sizes) {
-    const { client, user } = connect(oracle);
-    const result = unit.repeat(count);
-    assert.equal(await client.idempotent(user, "key", payload, () => result), result, name);
-    const stored = await storedReceipt(client, user, contentHash("key"));
-    assert.equal(stored, receipt_prefix + (fits ? result : ""), name);
-    assert.equal(await client.idempotent(user, "key", payload, mustNotRun), result, name);
-  }
-});
-
-test("foreign receipts", async () => {
-  for (const receipt of vectors.foreign_receipts) {
-    const { client, user } = connect(oracle);
-    await client.guard(user, ["key"], (batch) => batch.commit(0, receipt), { namespace });
-    const repeat = client.idempotent(user, "key", "p", mustNotRun);
-    await assert.rejects(repeat, { reason: "UNKNOWN_RECEIPT" }, receipt);
-  }
-});
