@@ -40,7 +40,7 @@ export class Call {
       .on("end", () => {
         if (this.#status) this.#finish(this.#status);
       })
-      .on("error", (error) => (cause = error))
+      .on("error", (error: Error) => (cause = error))
       .on("close", () => {
         if (this.#status) this.#finish(this.#status);
         else this.#giveUp(unreachable(connection.authority, cause));
