@@ -1,6 +1,7 @@
 //! Measures dedup-oracle beside Valkey, with each server on one core and the load on another.
 
 mod chart;
+mod clients;
 mod driver;
 mod growth;
 mod grpc;
@@ -21,6 +22,8 @@ enum Section {
     Speed,
     /// The same with a synced log
     Durable,
+    /// The Python and Node clients, against redis-py and ioredis
+    Clients,
     /// Resident bytes an entry
     Memory,
     /// The slowest call while one user grows, expires and is snapshotted
@@ -71,6 +74,7 @@ fn main() {
         match section {
             Section::Speed => ratios.extend(speed::in_memory(&lab)),
             Section::Durable => ratios.extend(speed::durable(&lab)),
+            Section::Clients => clients::compare(&lab),
             Section::Memory => sizes::memory(&lab),
             Section::Pauses => pauses::slowest_calls(&lab),
             Section::Load => sizes::load(&lab),
