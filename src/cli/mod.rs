@@ -18,7 +18,7 @@ use clap::{Arg, CommandFactory, FromArgMatches};
 
 const USAGE_EXIT_CODE: u8 = 2;
 
-/// Tells writers which items to keep.
+/// A deduplication service that tells writers which items to keep
 #[derive(clap::Parser)]
 #[command(name = "dedup-oracle", version, max_term_width = 100)]
 struct Cli {

@@ -34,7 +34,7 @@ pub struct Serve {
     #[command(flatten)]
     window: ServerWindowArgs,
 
-    /// How to act on verdicts [default: off if MOS_DEDUP_ENABLED=0, or enforce]
+    /// How to act on verdicts [default: enforce, or off if MOS_DEDUP_ENABLED=0]
     #[arg(long, env = "DEDUP_ORACLE_MODE", ignore_case = true)]
     mode: Option<ModeFlag>,
 
@@ -90,7 +90,7 @@ struct CapacityArgs {
     #[arg(long, env = "DEDUP_ORACLE_MAX_USERS", value_name = "COUNT", default_value = "100000", value_parser = values::count)]
     max_users: u64,
 
-    /// The most bytes of receipts to keep in total
+    /// The most bytes of receipts to keep. At the limit new holds are refused; open ones may add 64MiB
     #[arg(long, env = "DEDUP_ORACLE_MAX_RECEIPT_BYTES", value_name = "SIZE", default_value = "192MiB", value_parser = values::size)]
     max_receipt_bytes: u64,
 }

@@ -15,7 +15,7 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, clap::Args)]
 pub struct ServerWindowArgs {
-    /// How long a record makes an item a duplicate [default: MOS_DEDUP_WINDOW_DAYS, or 7d]
+    /// How long a record makes an item a duplicate [default: 7d, unless MOS_DEDUP_WINDOW_DAYS is set]
     #[arg(long, env = "DEDUP_ORACLE_WINDOW", value_name = "DURATION", value_parser = values::window_secs)]
     window: Option<u32>,
 }

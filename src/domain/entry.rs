@@ -91,7 +91,7 @@ impl Stamp {
             .then(|| (u64::from(self.time_secs) + u64::from(OWNERSHIP_SECS) + 1) * 1000)
     }
 
-    /// The stamp as it counts at `at`: `None` if absent, and settled once ownership has lapsed.
+    /// The stamp as it counts at `at`: `None` if absent, and unowned once ownership has lapsed.
     pub fn as_of(self, at: AsOf) -> Option<Self> {
         if at.now_ms >= self.end_ms(at.window_secs) || at.is_in_future(self.time_secs) {
             None

@@ -1,4 +1,4 @@
-//! What one request may hold. The server enforces these, and the client splits batches by them.
+//! What one request may hold. The server enforces these, and the client splits its calls by them.
 
 use std::time::Duration;
 

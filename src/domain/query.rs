@@ -78,7 +78,7 @@ pub enum Verdict {
     New,
     /// See [`KeyStatus::Duplicate`].
     Duplicate,
-    /// The same item stands earlier in the batch.
+    /// The same item stands earlier in the request.
     Repeated,
     /// See [`KeyStatus::Pending`].
     Pending,

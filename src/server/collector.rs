@@ -22,7 +22,7 @@ pub struct ServerCollector {
     pub workers: Arc<Workers>,
     pub max_connections: u64,
     pub budget: Arc<MemoryBudget>,
-    pub credentials: Vec<Arc<dyn Reload>>,
+    pub watched_files: Vec<Arc<dyn Reload>>,
 }
 
 impl fmt::Debug for ServerCollector {
@@ -75,7 +75,7 @@ impl ServerCollector {
             Metric::new(
                 "credentials_stale",
                 "1 while a token or TLS file is bad, and its older contents are in use.",
-                Gauge(self.credentials.iter().any(|files| files.is_stale()).into()),
+                Gauge(self.watched_files.iter().any(|files| files.is_stale()).into()),
             ),
         ]
     }

@@ -34,19 +34,22 @@ pub fn set_waiting_for_client(is_waiting: bool) {
 
 /// Takes new calls from hyper.
 #[derive(Clone, Default)]
-pub struct CallQueue(Arc<(Mutex<Vec<CallFuture>>, AtomicUsize)>);
+pub struct CallQueue {
+    queued: Arc<Mutex<Vec<CallFuture>>>,
+    open: Arc<AtomicUsize>,
+}
 
 impl CallQueue {
     /// Those that are queued or running.
     pub fn open_calls(&self) -> usize {
-        self.0.1.load(Relaxed)
+        self.open.load(Relaxed)
     }
 }
 
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for CallQueue {
     fn execute(&self, call: F) {
-        self.0.0.lock().push(Box::pin(call));
-        self.0.1.fetch_add(1, Relaxed);
+        self.queued.lock().push(Box::pin(call));
+        self.open.fetch_add(1, Relaxed);
     }
 }
 
@@ -60,7 +63,7 @@ pub struct CallRunner {
 impl CallRunner {
     /// Runs the new calls, and those that were woken.
     pub fn poll(&mut self, context: &mut Context<'_>) {
-        let (queued, open) = &*self.queue.0;
+        let CallQueue { queued, open } = &self.queue;
         for mut call in queued.lock().drain(..) {
             // Most calls never wait, and need no timer.
             let mut since = None;

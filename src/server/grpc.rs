@@ -68,7 +68,8 @@ impl DedupService for GrpcHandler {
         let calls = request.calls.into_iter().map(Into::into).collect();
         let results = self.0.batch(&call.permissions, calls).await?;
         call.recorder.as_ref().inspect(|recorder| recorder.each(started, &results));
-        call.respond(within_size_limit(results.into_iter().map(Into::into).collect()))
+        let results = results.into_iter().map(Into::into).collect();
+        call.respond(within_size_limit(results))
     }
 
     async fn forget_user(&self, request: Request<ForgetUserRequest>) -> Reply<ForgetUserResponse> {
@@ -100,27 +101,33 @@ impl DedupService for GrpcHandler {
     }
 }
 
-/// Only originals can take a batch's response past the limit. Results that have them give way,
-/// from the last on, to an error that asks for a retry.
+/// Only receipts can take a batch's response past the limit. From the last on, results that have
+/// some give way to an error that asks for a retry. One that granted items must reach its caller,
+/// so it loses only its receipts.
 fn within_size_limit(mut results: Vec<BatchResult>) -> BatchResponse {
     use batch_result::Result::{Check, CheckAndReserve};
-    let has_originals = |result: &BatchResult| match &result.result {
-        Some(CheckAndReserve(response)) => !response.originals.is_empty(),
-        Some(Check(response)) => !response.originals.is_empty(),
-        _ => false,
-    };
     // A key and a length of up to four bytes go before each.
     let length_of = |result: &BatchResult| 5 + result.encoded_len();
-    if results.iter().any(has_originals) {
-        let mut length: usize = results.iter().map(length_of).sum();
-        for result in results.iter_mut().rev().filter(|result| has_originals(result)) {
-            if length > MAX_RESPONSE_BYTES {
-                length -= length_of(result);
+    let mut length: usize = results.iter().map(length_of).sum();
+    for result in results.iter_mut().rev() {
+        if length <= MAX_RESPONSE_BYTES {
+            break;
+        }
+        length -= length_of(result);
+        match &mut result.result {
+            Some(CheckAndReserve(it)) if it.verdicts.contains(&Verdict::New.into()) => {
+                it.originals.iter_mut().for_each(|original| original.receipt.clear());
+            }
+            Some(
+                CheckAndReserve(CheckAndReserveResponse { originals, .. })
+                | Check(CheckResponse { originals, .. }),
+            ) if !originals.is_empty() => {
                 let message = "the batch's response is full; send this call again";
                 *result = Err(Reason::Overloaded.because(message)).into();
-                length += length_of(result);
             }
+            _ => {}
         }
+        length += length_of(result);
     }
     BatchResponse { results }
 }

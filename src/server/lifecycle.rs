@@ -59,7 +59,7 @@ impl Server {
     /// Serves until `stop`, and then lets calls in flight finish.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), String> {
         let Self { oracle, listener, endpoint, workers, health, .. } = self;
-        tokio::spawn(reload_forever(self.credentials));
+        tokio::spawn(reload_forever(self.watched_files));
         let mut opened = None;
         let maintain_store = async {
             let store = opened.insert(self.store.open.await?);
@@ -111,10 +111,10 @@ async fn report_readiness_forever(store: &dyn Store, health: &Health) -> Result<
     }
 }
 
-async fn reload_forever(credentials: Vec<Arc<dyn Reload>>) {
-    while !credentials.is_empty() {
+async fn reload_forever(watched_files: Vec<Arc<dyn Reload>>) {
+    while !watched_files.is_empty() {
         sleep(RELOAD_INTERVAL).await;
-        for files in credentials.clone() {
+        for files in watched_files.clone() {
             let _ = spawn_blocking(move || files.reload()).await;
         }
     }

@@ -28,7 +28,7 @@ use crate::proto::DESCRIPTORS;
 use crate::service::Oracle;
 
 /// Health and reflection have a budget of their own, so that they answer however busy the oracle is.
-const STANDARD_BUDGET_BYTES: usize = 16 << 20;
+const PROBE_BUDGET_BYTES: usize = 16 << 20;
 
 /// By the name of the gRPC service. Each connection has a clone.
 #[derive(Clone)]
@@ -43,8 +43,8 @@ impl Routes {
         budget: Arc<MemoryBudget>,
         limits: ReadLimits,
     ) -> Result<Self, tonic_reflection::server::Error> {
-        let standard = Arc::new(Admission {
-            budget: MemoryBudget::new(STANDARD_BUDGET_BYTES),
+        let probe_admission = Arc::new(Admission {
+            budget: MemoryBudget::new(PROBE_BUDGET_BYTES),
             limits: ReadLimits { max_message_bytes: BYTES_PER_CALL, ..limits.clone() },
             admits_probes: true,
         });
@@ -62,13 +62,13 @@ impl Routes {
             .max_decoding_message_size(MAX_REQUEST_BYTES);
         routes.add(layers, dedup);
 
-        routes.add(standard.clone().layer(), health.server());
+        routes.add(probe_admission.clone().layer(), health.server());
 
         macro_rules! add_reflection {
             ($server:expr) => {
                 let layers = ServiceBuilder::new()
                     .layer(authentication.clone().layer())
-                    .layer(standard.clone().layer());
+                    .layer(probe_admission.clone().layer());
                 routes.add(
                     layers,
                     $server.accept_compressed(Gzip).max_decoding_message_size(BYTES_PER_CALL),

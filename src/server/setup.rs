@@ -40,7 +40,7 @@ pub struct Server {
     pub(super) listener: TcpListener,
     pub(super) endpoint: Arc<Endpoint>,
     pub(super) workers: Arc<Workers>,
-    pub(super) credentials: Vec<Arc<dyn Reload>>,
+    pub(super) watched_files: Vec<Arc<dyn Reload>>,
 }
 
 impl Server {
@@ -62,9 +62,9 @@ impl Server {
             None => None,
         };
 
-        let mut credentials: Vec<Arc<dyn Reload>> = Vec::new();
-        credentials.extend(tokens.listed.clone().map(|tokens| tokens as _));
-        credentials.extend(tls.clone().map(|tls| tls as _));
+        let mut watched_files: Vec<Arc<dyn Reload>> = Vec::new();
+        watched_files.extend(tokens.listed.clone().map(|tokens| tokens as _));
+        watched_files.extend(tls.clone().map(|tls| tls as _));
         let window = Duration::from_secs(config.window_secs.into());
         let clock = test_clock.unwrap_or_else(|| Arc::new(SystemClock));
         let oracle = Arc::new(Oracle::new(config.mode, window, clock));
@@ -82,7 +82,7 @@ impl Server {
             workers: workers.clone(),
             max_connections: config.connections.max_connections,
             budget: budget.clone(),
-            credentials: credentials.clone(),
+            watched_files: watched_files.clone(),
         }));
         let limits = ReadLimits {
             max_message_bytes: MAX_REQUEST_BYTES,
@@ -116,7 +116,7 @@ impl Server {
             listener,
             endpoint: Arc::new(endpoint),
             workers,
-            credentials,
+            watched_files,
         })
     }
 }

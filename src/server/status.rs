@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use crate::domain::limits::MAX_REQUEST_BYTES;
 use crate::domain::{Error, ErrorKind, Reason};
 use crate::proto::StreamError;
 
@@ -43,9 +42,7 @@ pub fn with_reason(status: Status) -> Status {
         _ if !status.details().is_empty() => status,
         Code::Internal => Error::malformed(status.message()).into(),
         Code::ResourceExhausted => Reason::RequestTooLarge
-            .because(format!(
-                "the request inflates to more than the {MAX_REQUEST_BYTES} bytes (16 MiB) allowed"
-            ))
+            .because("once inflated, the request is larger than a request may be")
             .into(),
         _ => status,
     }

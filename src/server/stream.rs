@@ -13,7 +13,7 @@ use tracing::Instrument;
 
 use super::budget::{BYTES_PER_CALL, LARGE_BYTES, MemoryPermit};
 use super::codec::{RequestMessage, StreamRequest};
-use super::layers::auth::Credentials;
+use super::layers::auth::StreamToken;
 use super::layers::metrics::Recorder;
 use super::layers::{SharedCallState, extension};
 use super::status::with_reason;
@@ -35,7 +35,7 @@ pub fn serve(
     let (_, extensions, requests) = request.into_parts();
     let call = Arc::new(StreamCall {
         oracle,
-        credentials: extension(&extensions)?,
+        token: extension(&extensions)?,
         recorder: extension(&extensions)?,
         state: extension(&extensions)?,
         in_progress: Arc::new(Semaphore::new(MAX_BYTES_IN_PROGRESS)),
@@ -53,7 +53,7 @@ pub fn serve(
 /// What all the requests of one stream share.
 struct StreamCall {
     oracle: Arc<Oracle>,
-    credentials: Credentials,
+    token: StreamToken,
     recorder: Recorder,
     state: SharedCallState,
     in_progress: Arc<Semaphore>,
@@ -67,7 +67,7 @@ struct Group {
     /// Ends the stream, once all that was read before it is answered.
     failure: Option<Status>,
     memory: MemoryPermit,
-    _in_progress: Option<OwnedSemaphorePermit>,
+    in_progress: Option<OwnedSemaphorePermit>,
 }
 
 impl StreamCall {
@@ -82,6 +82,12 @@ impl StreamCall {
                 Ok(request) => request,
                 Err(status) => break Some(with_reason(status)),
             };
+            // Admission saw only the compressed length, and tonic now keeps a buffer of this one.
+            if request.length > BYTES_PER_CALL
+                && let Err(error) = self.state.lock().memory.grow_to(request.length)
+            {
+                break Some(error.into());
+            }
             let place = requests.len() + refusals.len();
             bytes += BYTES_PER_CALL + request.length;
             match self.admit(request, &mut memory) {
@@ -95,8 +101,8 @@ impl StreamCall {
             next = arrived;
         };
         let bytes = bytes.max(memory.bytes()).min(MAX_BYTES_IN_PROGRESS);
-        let _in_progress = self.in_progress.clone().acquire_many_owned(bytes as u32).await.ok();
-        Some(Group { started, requests, refusals, failure, memory, _in_progress })
+        let in_progress = self.in_progress.clone().acquire_many_owned(bytes as u32).await.ok();
+        Some(Group { started, requests, refusals, failure, memory, in_progress })
     }
 
     #[inline]
@@ -105,14 +111,16 @@ impl StreamCall {
         StreamRequest { length, decoded }: StreamRequest,
         memory: &mut MemoryPermit,
     ) -> Result<proto::CheckAndReserveRequest> {
-        match length {
-            0 => self.state.lock().refusal.take().map_or(Ok(()), Err)?,
-            // Admission may have seen only a compressed length.
-            BYTES_PER_CALL.. => self.state.lock().memory.grow_to(length)?,
-            _ => {}
+        if length == 0
+            && let Some(refusal) = self.state.lock().refusal.take()
+        {
+            return Err(refusal);
         }
         let request = decoded?;
-        memory.add_request(BYTES_PER_CALL + request.item_bytes())?;
+        // The call's own permit covers the largest request.
+        memory.add_request(
+            BYTES_PER_CALL + length.min(MAX_BYTES_IN_PROGRESS) + request.item_bytes(),
+        )?;
         Ok(request)
     }
 
@@ -120,8 +128,8 @@ impl StreamCall {
         self: Arc<Self>,
         group: Group,
     ) -> impl Stream<Item = Result<StreamResponse, Status>> {
-        let Group { started, requests, refusals, failure, mut memory, _in_progress } = group;
-        let mut results = match self.credentials.permissions() {
+        let Group { started, requests, refusals, failure, mut memory, in_progress } = group;
+        let mut results = match self.token.permissions() {
             Ok(caller) => self.oracle.check_and_reserve_each(&caller, requests).await,
             Err(error) => requests.iter().map(|_| Err(error.clone())).collect(),
         };
@@ -138,8 +146,8 @@ impl StreamCall {
         refusals.into_iter().for_each(|(place, refusal)| results.insert(place, Err(refusal)));
         self.recorder.each(started, &results);
         let respond = move |result: Result<CheckResponse>| {
-            // The permit stays with the responses until the last is encoded.
-            let _ = &memory;
+            // The permits stay with the responses until the last is encoded.
+            let _ = (&memory, &in_progress);
             let result = result.map_or_else(
                 |it| StreamResult::Error(it.into()),
                 |it| StreamResult::Response(it.into()),

@@ -46,8 +46,8 @@ impl Oracle {
         request: CheckAndReserveRequest,
     ) -> Result<CheckResponse> {
         let is_large = request.check.items.has_large_texts();
-        let prepare = |caller: &_, window| prepare::reserve(caller, request, window);
-        let (call, response) = self.prepare(caller, is_large, prepare).await?;
+        let work = |caller: &_, window| prepare::reserve(caller, request, window);
+        let (call, response) = self.offload_if_large(caller, is_large, work).await?;
         let statuses = match self.mode {
             Mode::Off => KeyStatuses::new(),
             _ => self.store()?.reserve(&call.0, call.1).await?,
@@ -64,9 +64,10 @@ impl Oracle {
         let mut calls = Vec::with_capacity(requests.len());
         let mut responses = Vec::with_capacity(requests.len());
         for request in requests {
+            // A small request is not worth a future of its own.
             let prepared = if request.check.items.has_large_texts() {
-                let prepare = |caller: &_, window| prepare::reserve(caller, request, window);
-                self.prepare(caller, true, prepare).await
+                let work = |caller: &_, window| prepare::reserve(caller, request, window);
+                self.offload_if_large(caller, true, work).await
             } else {
                 prepare::reserve(caller, request, self.window)
             };
@@ -95,8 +96,8 @@ impl Oracle {
         request: CheckRequest,
     ) -> Result<CheckResponse> {
         let is_large = request.items.has_large_texts();
-        let prepare = |caller: &_, window| prepare::check(caller, request, window);
-        let (query, response) = self.prepare(caller, is_large, prepare).await?;
+        let work = |caller: &_, window| prepare::check(caller, request, window);
+        let (query, response) = self.offload_if_large(caller, is_large, work).await?;
         let statuses = match self.mode {
             Mode::Off => KeyStatuses::new(),
             _ => self.store()?.check(&query).await?,
@@ -111,7 +112,7 @@ impl Oracle {
     ) -> Result<Vec<CommitOutcome>> {
         let (scope, keys) = self.keys(caller, request.items).await?;
         let owner = validate::owner(&request.reservation_id)?;
-        let mut items = validate::items(keys, "receipts", request.receipts)?;
+        let mut items = validate::with_receipts(keys, "receipts", request.receipts)?;
         if self.mode == Mode::Off {
             return Ok(vec![CommitOutcome::Expired; items.len()]);
         }
@@ -147,12 +148,12 @@ impl Oracle {
     pub async fn forget(&self, caller: &Permissions, request: ForgetRequest) -> Result<Vec<bool>> {
         let (scope, keys) = self.keys(caller, request.items).await?;
         let if_receipts = !request.if_receipts.is_empty();
-        let mut items = validate::items(keys, "if_receipts", request.if_receipts)?;
+        let mut items = validate::with_receipts(keys, "if_receipts", request.if_receipts)?;
         let repeats = Repeats::remove(&mut items, |item| item.key);
         Ok(repeats.expand(&self.store()?.forget(&scope, &items, if_receipts).await?))
     }
 
-    /// Every call starts before any waits, so they share a sync or a trip to Valkey.
+    /// The calls run concurrently, so they share a sync or a trip to Valkey.
     pub async fn batch(
         &self,
         caller: &Permissions,
@@ -260,25 +261,26 @@ impl Oracle {
         })
     }
 
-    /// Runs `prepare`, on another thread if its request has much text to hash.
-    async fn prepare<T: Send + 'static>(
+    /// Runs `work`, on another thread if its request has much text to hash.
+    async fn offload_if_large<T: Send + 'static>(
         &self,
         caller: &Permissions,
         has_large_texts: bool,
-        prepare: impl FnOnce(&Permissions, Duration) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Permissions, Duration) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         if !has_large_texts {
-            return prepare(caller, self.window);
+            return work(caller, self.window);
         }
         let (caller, window) = (caller.clone(), self.window);
-        Box::pin(self.hashing.run_blocking(move || prepare(&caller, window))).await
+        Box::pin(self.hashing.run_blocking(move || work(&caller, window))).await
     }
 
     /// Validates and authorizes a list of items.
     async fn keys(&self, caller: &Permissions, items: ItemList) -> Result<(Scope, Vec<Key>)> {
         let is_large = items.has_large_texts();
-        let prepared =
-            self.prepare(caller, is_large, |caller, _| prepare::items(caller, items, false));
+        let prepared = self.offload_if_large(caller, is_large, |caller, _| {
+            prepare::scope_and_keys(caller, items, false)
+        });
         prepared.await.map(|(scope, keys, _)| (scope, keys))
     }
 

@@ -11,7 +11,7 @@ use crate::domain::{Key, Query, Reason, Reserver, Result, Scope};
 
 /// The items' scope and keys, and the SHA-1 of each text.
 #[inline(always)]
-pub fn items(
+pub fn scope_and_keys(
     caller: &Permissions,
     items: ItemList,
     include_originals: bool,
@@ -32,7 +32,7 @@ pub fn check(
     server_window: Duration,
 ) -> Result<(Query, ResponseBuilder)> {
     let include_originals = request.include_originals;
-    let (scope, mut keys, text_hashes) = items(caller, request.items, include_originals)?;
+    let (scope, mut keys, text_hashes) = scope_and_keys(caller, request.items, include_originals)?;
     let window = request.window.map_or(Ok(server_window), validate::window)?;
     let applied_window = (window > server_window).then_some(server_window);
     let window_secs = window.min(server_window).as_secs() as u32;

@@ -24,7 +24,7 @@ const WARNING_GAP_MS: u64 = 10_000;
 pub struct Traffic {
     /// Duplicates and new items.
     pub items: u64,
-    /// Duplicates, within a batch or not.
+    /// Duplicates, within a request or not.
     pub duplicates: u64,
 }
 

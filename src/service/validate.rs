@@ -175,7 +175,7 @@ pub fn keys(
 }
 
 /// Pairs each key with its element of `receipts`, which may be an empty list.
-pub fn items(keys: Vec<Key>, field: &str, receipts: Vec<String>) -> Result<Vec<Item>> {
+pub fn with_receipts(keys: Vec<Key>, field: &str, receipts: Vec<String>) -> Result<Vec<Item>> {
     if !receipts.is_empty() && receipts.len() != keys.len() {
         return Err(Reason::ReceiptCountMismatch.because(format!(
             "{field} has {} elements for {} items; give none, or one for each item",

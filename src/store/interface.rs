@@ -10,7 +10,7 @@ use crate::domain::{
     ScopeFilter,
 };
 
-/// Each method is one whole atomic call for one user: a seam of gets and puts would bring back
+/// Each method is one whole atomic call for one user: an interface of gets and puts would bring back
 /// the race that this service removes.
 ///
 /// The keys of a call are distinct, and each result has one element for each. Methods are called

@@ -24,7 +24,7 @@ impl Middleware for Authentication {
         request.extensions_mut().insert(permissions);
         if is_streaming(request.uri().path()) {
             let header = request.headers().get(AUTHORIZATION).cloned();
-            request.extensions_mut().insert(Credentials { layer: self.clone(), header });
+            request.extensions_mut().insert(StreamToken { layer: self.clone(), header });
         }
         Ok(next.call(request))
     }
@@ -32,12 +32,12 @@ impl Middleware for Authentication {
 
 /// Lets a stream authenticate again, so that taking a token out of the file stops its streams too.
 #[derive(Clone)]
-pub struct Credentials {
+pub struct StreamToken {
     layer: Arc<Authentication>,
     header: Option<HeaderValue>,
 }
 
-impl Credentials {
+impl StreamToken {
     pub fn permissions(&self) -> Result<Permissions> {
         self.layer.0.authenticate(self.header.as_ref())
     }

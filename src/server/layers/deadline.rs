@@ -43,8 +43,7 @@ impl Middleware for Deadline {
             let mut call = pin!(call);
             // A call that timed out in the socket has its client's cancellation right behind it,
             // and hyper looks for that only while a call waits.
-            poll_fn(|context| Poll::Ready(context.waker().clone())).await.wake();
-            futures_util::pending!();
+            wait_once().await;
             let result =
                 poll_fn(|context| poll_until(&mut deadline, context, |it| call.as_mut().poll(it)));
             Ok(match result.await {
@@ -54,6 +53,12 @@ impl Middleware for Deadline {
             })
         }))
     }
+}
+
+/// Unlike tokio's `yield_now`, it costs no system call.
+async fn wait_once() {
+    poll_fn(|context| Poll::Ready(context.waker().clone())).await.wake();
+    futures_util::pending!();
 }
 
 /// A stream's requests are served as its response is read, so ending the response stops them.

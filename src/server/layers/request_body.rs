@@ -19,7 +19,7 @@ use tonic::body::Body;
 use super::context::SharedCallState;
 use super::prefix::{EMPTY_MESSAGE, PrefixScanner};
 use crate::domain::{Error, Reason, Result};
-use crate::server::budget::BYTES_PER_CALL;
+use crate::server::budget::{BYTES_PER_CALL, LARGE_BYTES};
 
 #[derive(Clone)]
 pub struct ReadLimits {
@@ -36,6 +36,9 @@ pub struct RequestBody {
     inner: Body,
     state: SharedCallState,
     scanner: PrefixScanner,
+    /// The end of a unary call's message. tonic would decode it at once, and hold the result
+    /// uncharged for as long as the client keeps the request open.
+    last_chunk: Option<Bytes>,
     max_message_bytes: usize,
     accepts_compressed: bool,
     request_timeout: Duration,
@@ -61,6 +64,7 @@ impl RequestBody {
             inner,
             state,
             scanner: PrefixScanner::default(),
+            last_chunk: None,
             max_message_bytes: limits.max_message_bytes,
             accepts_compressed,
             request_timeout: limits.request_timeout,
@@ -83,6 +87,13 @@ impl RequestBody {
                     self.state.lock().refusal = Some(refusal);
                     return Poll::Ready(Ok(Some(EMPTY_MESSAGE.clone())));
                 }
+                Some(Ok(_)) if self.last_chunk.is_some() => {
+                    return Poll::Ready(Err(Error::malformed("it has more than one message")));
+                }
+                Some(Ok(chunk)) if self.stream.is_none() && self.scanner.finished > 0 => {
+                    self.last_chunk = Some(chunk);
+                    continue;
+                }
                 Some(chunk) => return Poll::Ready(chunk.map(Some)),
                 None => {}
             }
@@ -97,7 +108,8 @@ impl RequestBody {
                     return Poll::Ready(Err(Reason::RequestTimeout.because(message)));
                 }
                 Poll::Ready(None) if self.scanner.is_between_messages() => {
-                    return Poll::Ready(Ok(None));
+                    self.inner = Body::empty();
+                    return Poll::Ready(Ok(self.last_chunk.take()));
                 }
                 Poll::Ready(None) => {
                     return Poll::Ready(Err(Error::malformed(
@@ -110,8 +122,16 @@ impl RequestBody {
 
     fn poll_timeout(&mut self, context: &mut Context<'_>) -> Poll<Error> {
         let is_between = self.scanner.is_between_messages();
+        let holds_scarce_memory = || {
+            let memory = &self.state.lock().memory;
+            memory.bytes() > LARGE_BYTES && memory.budget().is_half_used()
+        };
         let (timeout, step) = match self.stream {
             None => (self.request_timeout, 0),
+            // Only its end frees a stream's buffer, so idle ones may not starve large calls.
+            Some(_) if is_between && holds_scarce_memory() => {
+                (self.request_timeout, 2 * self.scanner.finished)
+            }
             Some((idle_timeout, _)) if is_between => (idle_timeout, 2 * self.scanner.finished),
             Some(_) => (self.request_timeout, 2 * self.scanner.finished + 1),
         };

@@ -42,7 +42,7 @@ pub fn of_disk(disk: &Disk, now_ms: u64) -> Vec<Metric> {
             Gauge((!disk.wal.is_healthy()).into()),
         ),
         Metric::new("log_bytes", "The log since the last snapshot.", Gauge(disk.log_bytes())),
-        Metric::new("log_queue_bytes", "Records that wait to be written.", queue),
+        Metric::new("log_queue_bytes", "Bytes of the log that wait to be written.", queue),
         Metric::new("log_syncs", "Syncs of the log.", Counter(wal.syncs)),
         Metric::new("log_sync_seconds", "Time spent syncing the log.", sync_time),
         Metric::new("snapshots", "Snapshots written.", Counter(snapshots.written)),

@@ -1,4 +1,4 @@
-//! Each call of the contract as one run of the script.
+//! Each `Store` method as one run of the script.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -97,7 +97,7 @@ impl ValkeyStore {
         self.answer(scope, call).await.map(yes_or_no).map_err(|error| self.to_error(error, &[]))
     }
 
-    /// Turns the script's own refusals into the contract's errors.
+    /// Turns the script's own refusals into the API's errors.
     fn to_error(&self, error: ValkeyError, records: &[ImportedRecord]) -> Error {
         let ValkeyError::Refused { code, details } = &error else { return error.into() };
         let numbers: Vec<u32> = details.split(' ').filter_map(|word| word.parse().ok()).collect();

@@ -17,7 +17,7 @@ const SEEDS: std::ops::Range<u32> = 1 << 16..33_000_000;
 
 /// Its first line makes Valkey refuse it whole, before it runs, on a replica or at `maxmemory`.
 static USUAL: LazyLock<Script> = LazyLock::new(|| Script::new("#!lua"));
-/// For calls that add nothing, which must work at `maxmemory` too.
+/// For calls that add no entries, and commits of holds, which must work at `maxmemory` too.
 static WHEN_FULL: LazyLock<Script> = LazyLock::new(|| Script::new("#!lua flags=allow-oom"));
 
 struct Script {
@@ -97,12 +97,12 @@ impl<'a> ScriptCall<'a> {
             true => command.arg("1").arg(table.as_str()),
             false => command.arg("2").arg(table.as_str()).arg(namespace_set),
         };
-        command.arg(self.operation).arg(&self.header(is_full)[..]);
+        command.arg(self.operation).arg(&self.packed_args(is_full)[..]);
         command.arg(&self.keys[..]).arg(&self.stamps[..]).arg(namespace).arg(&self.receipts);
         command
     }
 
-    fn header(&self, is_full: bool) -> Vec<u8> {
+    fn packed_args(&self, is_full: bool) -> Vec<u8> {
         let options = [self.wants_originals, self.if_receipts, self.waits, is_full];
         let seed = fastrand::u32(SEEDS);
         let numbers = [self.window_secs, self.asked_window_secs, self.lease_ms, self.limit, seed];

@@ -147,3 +147,25 @@ async fn millions_of_empty_items_are_refused_without_being_built() {
     let growth = super::overload::peak_bytes(server.id()) - before;
     assert!(growth < ITEMS * size_of::<String>() / 2, "it grew by {growth} bytes");
 }
+
+#[tokio::test]
+async fn a_stream_that_idles_on_a_large_buffer_is_ended_when_memory_is_short() {
+    let server = TestServer::start(&["--max-inflight-bytes", "32MiB", "--request-timeout", "3s"]);
+    let wire = Wire::connect(server.address()).await;
+    let padded = [reserve("ann", &["a"]).encode_to_vec(), padding(9 * MIB)].concat();
+    let mut request = Vec::new();
+    prost::encoding::bytes::encode(1, &padded, &mut request);
+    let mut streams = [wire.open(STREAM), wire.open(STREAM)];
+    for stream in &mut streams {
+        stream.send(framed(&request));
+        stream.next_streamed().await.unwrap();
+    }
+    assert_eq!(streams[1].end().await, "REQUEST_TIMEOUT");
+}
+
+/// A field that the server does not know.
+fn padding(length: usize) -> Vec<u8> {
+    let mut field = Vec::new();
+    prost::encoding::bytes::encode(1000, &vec![0; length], &mut field);
+    field
+}

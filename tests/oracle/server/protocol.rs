@@ -98,3 +98,17 @@ fn our_decoding_agrees_with_its_models_on_damaged_requests() {
         dedup_oracle::testing::fuzz_request(input.get(5..).unwrap_or_default());
     }
 }
+
+#[tokio::test]
+async fn a_stream_ends_when_what_it_inflated_does_not_fit_in_memory() {
+    let server = TestServer::start(&["--max-inflight-bytes", "32MiB"]);
+    let wire = Wire::connect(server.address()).await.with("grpc-encoding", "gzip");
+    let request =
+        CheckAndReserveStreamRequest { request: Some(reserve("", &[&"x".repeat(13 << 20)])) };
+    let (bytes, mut streams) =
+        (gzipped(&request.encode_to_vec()), [wire.open(STREAM), wire.open(STREAM)]);
+    streams[0].send(bytes.clone());
+    assert_eq!(streams[0].next_streamed().await, Err("USER_INVALID".into()));
+    streams[1].send(bytes);
+    assert_eq!(streams[1].end().await, "OVERLOADED");
+}

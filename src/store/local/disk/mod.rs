@@ -129,7 +129,7 @@ impl Disk {
         }
     }
 
-    /// SyncStats the log, and writes a last snapshot if that can be done by `deadline`. It blocks.
+    /// Syncs the log, and writes a last snapshot if that can be done by `deadline`. It blocks.
     pub fn close(&self, index: &Index, clock: &dyn Clock, deadline: Instant) -> Result<(), String> {
         self.must_exit_by.get_or_init(|| deadline);
         self.wal.sync(None).map_err(|error| format!("{:?}: {error}", self.directory.path()))?;

@@ -79,7 +79,7 @@ impl WalFile {
         Ok(())
     }
 
-    /// SyncStats all records and cuts the zeros. `rotate_to` must be next.
+    /// Syncs all records and cuts the zeros. `rotate_to` must be next.
     pub fn sync_to_end(&mut self) -> io::Result<()> {
         let has_zeros = std::mem::take(&mut self.zeros_end) > self.frames.length;
         if has_zeros {

@@ -21,7 +21,7 @@ struct Slot {
     stamp_number: u8,
 }
 
-/// The span of time in which nothing in a group of entries dies or settles.
+/// The span of time in which nothing in a group of entries dies or loses its owner.
 #[derive(Clone, Copy)]
 pub struct StableSpan {
     newest_secs: u32,

@@ -132,7 +132,7 @@ impl Quota {
         let mut used = self.used.lock();
         if growth.holds > 0 && used.receipt_bytes as u64 >= limits.receipt_bytes {
             return Err(Reason::ReceiptBytesLimit.because(format!(
-                "a hold could not be committed with a receipt: receipts take {} bytes, and \
+                "no new holds are granted: receipts take {} bytes, and \
                  --max-receipt-bytes is {}",
                 used.receipt_bytes, limits.receipt_bytes
             )));

@@ -1,7 +1,7 @@
 //! The stamps of one bucket, each cut to the words that they need.
 //!
 //! ```text
-//! time                          if all are settled
+//! time                          if all are unowned
 //! time | owner | owner          if all were recorded in one step
 //! time | owner | owner | mark   otherwise; a hold has its lease for a mark
 //! ```

@@ -16,7 +16,7 @@ use crate::domain::{
     Reserver, Result, Scope, ScopeFilter,
 };
 
-/// Buckets that a call may sweep to make room for itself: more than the largest batch fills.
+/// Buckets that a call may sweep to make room for itself: more than the largest request fills.
 const BUCKETS_TO_MAKE_ROOM: usize = 128;
 
 /// The index at one instant, with the sink that a call's changes go to.
