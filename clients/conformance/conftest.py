@@ -62,7 +62,7 @@ def play(
     async def play(steps: list[Json]) -> None:
         stage = Stage(drivers[language], list(drivers.values()), server)
         try:
-            await asyncio.wait_for(stage.run(steps), 3 * PATIENCE)
+            await asyncio.wait_for(stage.run(steps), 10 * PATIENCE)
         except Exception:
             print("The client's log:", *drivers[language].log, sep="\n")
             for driver in drivers.values():

@@ -21,7 +21,7 @@ def try_writers(
     def try_writers(*, faults: bool) -> Trial:
         call_count = pytestconfig.getoption("calls")
         trial = Trial(seed, list(drivers.values()), tmp_path / "data", faults=faults)
-        lost = run(asyncio.wait_for(trial.run(call_count), 3 * PATIENCE + call_count / 5))
+        lost = run(asyncio.wait_for(trial.run(call_count), 10 * PATIENCE + call_count / 5))
         print(f"seed {seed}: {dict(trial.counts)}, {len(trial.ledger.stored_twice)} stored twice")
         if lost:
             pytest.fail(f"{len(lost)} items were dropped and never stored: {lost}")

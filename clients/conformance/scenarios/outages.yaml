@@ -22,8 +22,10 @@ every write goes through if the oracle $name:
   - writer: exit
 
 strict calls fail and write nothing ($fault):
-  - each: [{fault: cut, error: UNAVAILABLE}, {fault: drop, error: DEADLINE_EXCEEDED}]
-  - connect: {strict: true, timeout: 1}
+  - each:
+      - {fault: cut, timeout: 30, error: UNAVAILABLE}
+      - {fault: drop, timeout: 0.3, error: DEADLINE_EXCEEDED}
+  - connect: {strict: true, timeout: $timeout}
   - fault: $fault
   - {filter: [a], fails: $error}
   - {guard: [a], fails: $error|CIRCUIT_OPEN, writes: [], failed_open: 0}
