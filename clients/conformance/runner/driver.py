@@ -29,8 +29,12 @@ class Driver:
         self._outbox: list[Json] = []
         self._reader: asyncio.Task[None] | None = None
 
+    @property
+    def is_running(self) -> bool:
+        return self._reader is not None and not self._reader.done()
+
     async def start(self) -> None:
-        if self._reader is None or self._reader.done():
+        if not self.is_running:
             self._process = await asyncio.create_subprocess_exec(
                 *self._command, stdin=PIPE, stdout=PIPE, limit=MAX_LINE_BYTES
             )
@@ -45,14 +49,18 @@ class Driver:
     ) -> Json:
         """Makes a call, has `answer` play its callbacks, and returns its report."""
         call = {"id": self.new_id()} | call
-        if self._reader.done():
+        if not self.is_running:
             raise DriverDied(self.name)
+        reader = self._reader
         inbox = self._inboxes[call["id"]] = asyncio.Queue()
         self.send(call)
         while message := await inbox.get():
             if "question" not in message:
                 return message
-            self.send({"answer": message["question"], **await answer(message)})
+            reply = await answer(message)
+            # A new process would take it for the answer to a question of its own.
+            if self._reader is reader and self.is_running:
+                self.send({"answer": message["question"], **reply})
         raise DriverDied(self.name)
 
     def send(self, message: Json) -> None:
@@ -62,7 +70,7 @@ class Driver:
         self._outbox.append(message)
 
     async def kill(self) -> None:
-        if self._reader and not self._reader.done():
+        if self.is_running:
             self._process.kill()
             await self._reader
 

@@ -91,15 +91,16 @@ class Trial:
             dice = random.Random(f"{self._seed} {number}")
             # A disaster hits the calls under way. New ones wait, or they would all fail in no time.
             async with self._turn:
+                assert driver.is_running, f"the {driver.name} driver crashed"
                 if self._has_faults and (disaster := DISASTERS.get(number % CYCLE)):
                     await self._strike(disaster, dice)
             # Calls that are near in time overlap, and later ones move on to new texts.
             texts = [f"text {number + dice.randrange(12)}" for _ in range(dice.randint(1, 4))]
             user = dice.choice(USERS)
             with contextlib.suppress(DriverDied):
-                if user == "exists" and dice.random() < 0.5:
-                    await self._delete(driver, texts, dice)
                 await (self._filter if user == "filter" else self._guard)(driver, user, texts, dice)
+                if user == "exists" and dice.random() < 0.3:
+                    await self._delete(driver, texts, dice)
 
     async def _strike(self, disaster: str, dice: random.Random) -> None:
         self.counts[disaster] += 1
