@@ -5,7 +5,7 @@ use std::{slice, time::Duration};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Client, Error, Items, ReserveRequest, Verdict,
+    Client, CommitOutcome, Error, Items, ReserveRequest, Verdict,
     hash::ItemHash,
     reporter::CallReporter,
     request::random_bytes,
@@ -73,7 +73,8 @@ impl Client {
     /// fails has recorded nothing, whatever becomes of its release.
     async fn filter_in_two_steps(&self, request: ReserveRequest) -> Result<Vec<bool>, Error> {
         let lease = self.connection.timeout * STRICT_LEASE_TIMEOUTS;
-        let request = request.lease(lease.clamp(MIN_STRICT_LEASE, MAX_LEASE));
+        let lease = lease.clamp(MIN_STRICT_LEASE, MAX_LEASE);
+        let (request, lease_ends_at) = (request.lease(lease), Instant::now() + lease);
         let undo = Undo::new(self, slice::from_ref(&request), UndoBy::Release);
         let mut partial = self.reserve_parts(&request).await;
 
@@ -104,20 +105,33 @@ impl Client {
                 failure.map_or(Ok(()), Err)?;
             }
         }
-        self.commit_granted(request.subset(&partial.indexes_where(Answer::is_granted))).await;
+        let granted = request.subset(&partial.indexes_where(Answer::is_granted));
+        self.commit_granted(granted, lease_ends_at).await;
         Ok(partial.answers.iter().flatten().map(is_kept).collect())
     }
 
     /// Gives no error: the commit may have applied, and a caller who got one would not write.
-    async fn commit_granted(&self, granted: ReserveRequest) {
+    async fn commit_granted(&self, granted: ReserveRequest, lease_ends_at: Instant) {
         if granted.items.hashes.is_empty() {
             return;
         }
         let undo = Undo::new(self, slice::from_ref(&granted), UndoBy::Forget);
         let result = self.commit(&granted.user, &granted.items, &granted.id, &[]).await;
         undo.dismiss();
-        if let Err(failure) = result {
-            CallReporter::new(&self.reporter).fail_open("kept items may go unrecorded", &failure);
+        match result {
+            Err(failure) => {
+                CallReporter::new(&self.reporter)
+                    .fail_open("kept items may go unrecorded", &failure);
+            }
+            // Items are also absent after a Forget and in off mode, which are no cause for alarm.
+            Ok(outcomes) if Instant::now() >= lease_ends_at => {
+                let lost = outcomes.iter().filter(|&&it| it != CommitOutcome::Committed).count();
+                if lost > 0 {
+                    let detail = format!("it ran out on {lost} items, so they may be stored again");
+                    self.reporter.warn("lease lost", &detail);
+                }
+            }
+            Ok(_) => {}
         }
     }
 
