@@ -48,8 +48,8 @@ a check that fails writes the item:
   - {guard: [a], exists: fail, gives: [written], failed_open: 1}
   - logs: [failing open.*exists]
 
-strict, a check that fails is the call's error and leaves no hold:
+strict, a check that fails is the call's error, after the new items are written:
   - given: {a: old}
-  - {guard: [a, b], exists: fail, strict: true, lease: 600, fails: EXISTS_FAILED}
-  - {guard: [a, b], by: other, strict: true, wait: 30}
+  - {guard: [a, b], exists: fail, strict: true, fails: EXISTS_FAILED, writes: [[b]]}
+  - entries: {a: old, b: duplicate}
   - stored: [b]

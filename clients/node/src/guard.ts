@@ -79,9 +79,8 @@ export class Guard<T> {
 
   async run(): Promise<Outcome<T>[]> {
     try {
-      await this.#claim(this.#slots);
-      // Before any wait: two writers who each held what the other waits for would never end.
-      await this.#writeGranted();
+      await this.#resolve(this.#slots);
+      // Nothing is held from here on, so two writers cannot wait for each other.
       await this.#waitForPending();
     } finally {
       for (const slot of this.#granted) if (slot.held) this.holds.release(slot.hash);
@@ -100,11 +99,10 @@ export class Guard<T> {
     let pauseMs = FIRST_PAUSE_MS;
     while (this.#pending.length > 0 && performance.now() < deadline) {
       const thisPauseMs = Math.min(jittered(pauseMs), deadline - performance.now());
-      // An abort ends the pause early. #claim then throws the signal's own reason.
+      // An abort ends the pause early. #resolve then throws the signal's own reason.
       await sleep(Math.max(1, thisPauseMs), undefined, { signal }).catch(() => undefined);
       pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS);
-      await this.#claim(this.#pending.splice(0));
-      await this.#writeGranted();
+      await this.#resolve(this.#pending.splice(0));
     }
     if (this.#pending.length === 0) return;
     const message = `another writer still holds ${this.#pending.length} items after ${this.#waitMs} ms`;
@@ -116,8 +114,8 @@ export class Guard<T> {
     await this.#writeGranted();
   }
 
-  /** Asks about the slots until each is granted, pending or decided. */
-  async #claim(slots: Slot<T>[]): Promise<void> {
+  /** Does all that needs no waiting, and leaves each slot pending or decided. */
+  async #resolve(slots: Slot<T>[]): Promise<void> {
     for (let open = slots; open.length > 0;) {
       this.#options.signal?.throwIfAborted();
       const hashes = open.map(({ hash }) => hash);
@@ -132,7 +130,10 @@ export class Guard<T> {
       for (const [place, slot] of open.entries()) {
         this.#sort(slot, answers[place], inDoubt?.has(slot.hash) ?? false);
       }
+      // Before `exists` is asked, so that a slow or failing check holds up no new item.
+      await this.#writeGranted();
       open = await this.#takeOverDead(open.filter(({ outcome }) => outcome.status === "duplicate"));
+      await this.#writeGranted();
     }
   }
 
