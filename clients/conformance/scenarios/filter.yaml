@@ -115,6 +115,15 @@ strict, it returns its items once the commit is sent ($fault):
   - {filter: [a], strict: true, gives: [a], failed_open: 1}
   - logged: failing open
 
+strict, an item that is forgotten before its commit is no cause for a warning:
+  - {fault: hold, of: Commit}
+  - filter: [a]
+    strict: true
+    gives: [a]
+    meanwhile: [{until: {calls: {Commit: 1}}}, {rpc: Forget, texts: [a]}, relay: deliver]
+  - entries: {a: new}
+  - logs: []
+
 strict, a call that is cancelled during its commit forgets its items:
   - needs: cancel_filter
   - given: {old: row}

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { at, requireWindow } from "./arguments.js";
 import { expectDedupError } from "./errors.js";
 import { MAX_LEASE_MS } from "./limits.js";
+import type { CommitRequest } from "./messages.js";
 import type { FilterOptions } from "./options.js";
 import { pick } from "./parts.js";
 import type { Rpcs } from "./rpcs.js";
@@ -59,6 +60,8 @@ export async function strictFilter<T>(
   let held: string[] = [];
   let open = items.map((_, index) => index);
   let deadline: number | undefined;
+  // Timed from before the request, since a starved client may read the reply long after the grant.
+  const lapsesAt = performance.now() + leaseMs;
 
   for (let pauseMs = FIRST_PAUSE_MS; open.length > 0; pauseMs *= 2) {
     const { answers, granted, failure } = await rpcs.judge(
@@ -83,10 +86,22 @@ export async function strictFilter<T>(
     await sleep(Math.min(pauseMs, Math.ceil(remainingMs)));
   }
 
+  if (held.length > 0)
+    await commit(rpcs, { user, namespace, reservationId, hashes: held }, lapsesAt);
+  return items.filter((_, index) => keep[index]);
+}
+
+/** Reports no error: the commit may have applied, so the caller must get the items. */
+async function commit(rpcs: Rpcs, request: CommitRequest, lapsesAt: number): Promise<void> {
   try {
-    if (held.length > 0) await rpcs.commit({ user, namespace, reservationId, hashes: held });
+    const { outcomes } = await rpcs.commit(request);
+    // Items are also absent after a Forget and in off mode, which are no cause for alarm.
+    if (performance.now() < lapsesAt) return;
+    const lostCount = outcomes.filter((each) => each === "expired" || each === "lost").length;
+    if (lostCount === 0) return;
+    const detail = `it ran out on ${lostCount} items before their commit, so they may be stored again`;
+    rpcs.reporter.warn("lease lost", detail);
   } catch (error) {
     rpcs.reporter.forCall()("kept items may go unrecorded", expectDedupError(error).message);
   }
-  return items.filter((_, index) => keep[index]);
 }

@@ -1,6 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { connect, mustNotRun, receipts, sharedOracle, until } from "./support/oracle.js";
+import {
+  connect,
+  manualClock,
+  mustNotRun,
+  oracleFor,
+  receipts,
+  sharedOracle,
+  until,
+} from "./support/oracle.js";
 import { relayTo } from "./support/relay.js";
 
 const oracle = sharedOracle();
@@ -54,4 +62,16 @@ test("a write that blocks the event loop past its lease is reported", async () =
   const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
   await client.guard(user, ["a"], block, { leaseMs: 50 });
   assert.match(warnings[0], /lease lost, it ran out on 1 items/);
+});
+
+test("a strict filter reports unrecorded items only if its lease ran out", async (t) => {
+  // In off mode every commit finds its items absent, as it does after a lease has run out.
+  const { client, user, warnings } = connect(await oracleFor(t, "--mode", "off"), { strict: true });
+  const clock = manualClock(t);
+  assert.deepEqual(await client.filter(user, ["a"]), ["a"]);
+  assert.deepEqual(warnings, []);
+  const starved = client.filter(user, ["a", "b"]);
+  clock.advance(leaseMs);
+  assert.deepEqual(await starved, ["a", "b"]);
+  assert.match(warnings[0], /lease lost, it ran out on 2 items/);
 });

@@ -9,7 +9,7 @@ from ._items import MAX_ITEMS, first_places, require_one_each
 from ._proto import dedup_pb2 as pb
 from ._session import Scope
 from ._settings import MAX_LEASE_SECONDS
-from ._types import Verdict
+from ._types import CommitOutcome, Verdict
 
 _SHORTEST_LEASE_SECONDS = 5.0
 _FIRST_PAUSE_SECONDS = 0.005
@@ -75,6 +75,8 @@ async def filter_strictly(scope: Scope, hashes: list[str], window: float | None)
     reservation_id = session.state.new_reservation_id()
     kept: list[int] = []
     granted: list[str] = []
+    # Timed from before the request, since a starved client may read the reply long after the grant.
+    lapses_at = runtime.now() + lease
 
     async def reserve(places: list[int]) -> list[int]:
         """Returns the places that other writers hold."""
@@ -105,13 +107,13 @@ async def filter_strictly(scope: Scope, hashes: list[str], window: float | None)
             await runtime.shield(release_quietly(scope, granted, reservation_id))
         raise
     if granted:
-        await _commit(scope, granted, reservation_id)
+        await _commit(scope, granted, reservation_id, lapses_at)
     return sorted(kept + pending)
 
 
-async def _commit(scope: Scope, hashes: list[str], reservation_id: str) -> None:
+async def _commit(scope: Scope, hashes: list[str], reservation_id: str, lapses_at: float) -> None:
     try:
-        await _calls.commit(scope, hashes, reservation_id, [])
+        outcomes = await _calls.commit(scope, hashes, reservation_id, [])
     except OracleError as error:
         # The commit may have applied, so the caller must get the items.
         scope.session.state.reporter.fail_open("keeping items that may be unrecorded", error)
@@ -119,6 +121,12 @@ async def _commit(scope: Scope, hashes: list[str], reservation_id: str) -> None:
         if not isinstance(error, GeneratorExit):
             await scope.session.runtime.shield(_forget(scope, hashes))
         raise
+    else:
+        lost = outcomes.count(CommitOutcome.EXPIRED) + outcomes.count(CommitOutcome.LOST)
+        # Items are also absent after a Forget and in off mode, which are no cause for alarm.
+        if lost and scope.session.runtime.now() >= lapses_at:
+            detail = f"it ran out on {lost} items before their commit, so they may be stored again"
+            scope.session.state.reporter.warn("lease lost", detail)
 
 
 async def _forget(scope: Scope, hashes: list[str]) -> None:
