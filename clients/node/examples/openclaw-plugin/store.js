@@ -7,19 +7,17 @@ const REFUSALS = [400, 401, 403, 404, 413, 422, 429];
 export class Store {
   #url;
   #userId;
-  #timeoutMs;
 
-  constructor(url, userId, timeoutMs) {
+  constructor(url, userId) {
     this.#url = url;
     this.#userId = userId;
-    this.#timeoutMs = timeoutMs;
   }
 
   /** Returns the new id. After a timeout or a 5xx the turn may be stored, so neither is NotWritten. */
-  async add(messages) {
+  async add(messages, timeoutMs) {
     let response;
     try {
-      response = await this.#post("/add", { messages });
+      response = await this.#post("/add", { messages }, timeoutMs);
     } catch (error) {
       if (error.cause?.code === "ECONNREFUSED") throw new NotWritten("the store is down");
       throw error;
@@ -30,21 +28,22 @@ export class Store {
     return String((await readJson(response)).id);
   }
 
-  async has(id) {
-    return (await readJson(await this.#post("/has", { id }))).found;
+  /** Whether the row is live and still holds these messages. An edited row is no original. */
+  async has(id, messages, timeoutMs) {
+    return (await readJson(await this.#post("/has", { id, messages }, timeoutMs))).found;
   }
 
   /** Returns `{ text }` hits, best first. */
-  async search(query, limit) {
-    return (await readJson(await this.#post("/search", { query, limit }))).hits;
+  async search(query, limit, timeoutMs) {
+    return (await readJson(await this.#post("/search", { query, limit }, timeoutMs))).hits;
   }
 
-  #post(path, fields) {
+  #post(path, fields, timeoutMs) {
     return fetch(this.#url + path, {
       method: "POST",
       headers: { "content-type": "application/json" },
       body: JSON.stringify({ userId: this.#userId, ...fields }),
-      signal: AbortSignal.timeout(this.#timeoutMs),
+      signal: AbortSignal.timeout(timeoutMs),
     });
   }
 }
