@@ -11,6 +11,7 @@ import pytest
 from rig.memos_server import says
 
 from dedup_oracle import content_hash
+from dedup_oracle.memos._sources import Graph
 from dedup_oracle.memos.backfill import main
 
 TEA = "The user likes tea"
@@ -69,6 +70,47 @@ def test_it_reports_stamps_and_imports_and_changes_nothing_else(
         memos.add(user, models.upload("notes.md", "<<In a file>>", file_id="two"))
         added = [node for node in site.store.nodes(user) if node["id"] not in before]
         assert [node["memory"] for node in added] == ["An old fact"]
+
+
+@pytest.fixture
+def vectors(site, in_process, tmp_path, monkeypatch):
+    """With neo4j-community, an embedded Qdrant for the command. Otherwise None."""
+    if site.backend != "neo4j-community":
+        return None
+    from memos.configs.vec_db import QdrantVecDBConfig
+    from memos.vec_dbs.factory import VecDBFactory
+    from memos.vec_dbs.qdrant import QdrantVecDB
+
+    options = {"collection_name": "c", "vector_dimension": 1, "distance_metric": "dot"}
+    vectors = QdrantVecDB(QdrantVecDBConfig(**options, path=":memory:"))
+    monkeypatch.setattr(VecDBFactory, "from_config", lambda _: vectors)
+    return vectors
+
+
+def test_prune_spares_linked_and_fresh_raw_nodes_and_can_be_undone(
+    site, stock, vectors, backfill, user, monkeypatch
+):
+    oldest, copy, linked = (stock.add(user, says(TEA))[0]["memory_id"] for _ in range(3))
+    for _ in range(2):
+        stock.add(user, [{"role": "user", "content": "Raw", "chat_time": "today"}], "fast")
+    site.store.link(linked, oldest)
+    if vectors:
+        vectors.add([{"id": node_id, "vector": [0.5], "payload": {}} for node_id in (oldest, copy)])
+    backfill()
+    before = {node["id"]: node for node in site.store.nodes(user)}
+    # Other tests' users have copies too.
+    monkeypatch.setattr(Graph, "count_by_part", lambda _: {user: len(before)})
+
+    status, totals, errors = backfill("--prune")
+    assert (status, totals["pruned"]) == (0, 1), errors
+    after = {node["id"]: node for node in site.store.nodes(user)}
+    assert set(before) - set(after) == {copy}
+    assert after[oldest]["updated_at"] == before[copy]["updated_at"]
+    assert not vectors or [point.id for point in vectors.get_all()] == [oldest]
+
+    assert backfill("--restore", "memos-pruned.jsonl")[1]["restored"] == 1
+    assert {node["id"]: node for node in site.store.nodes(user)} == after | {copy: before[copy]}
+    assert not vectors or vectors.get_by_id(copy).vector == [0.5]
 
 
 @pytest.mark.on("neo4j")

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._adapters.wrapping import Call, Patches, is_a, require_attribute
 from ._rows import Row
-from ._wrapping import Call, Patches, is_a, require_attribute
 
 _CONTEXT_KEY = "dedup_oracle_attempt"
 _JSON_START = re.compile(r'\{|\[\s*[]{"]|\bnull\b')

@@ -1,23 +1,21 @@
-"""Reads every node of a MemOS database, and stamps hashes. MemOS's own stores can do neither.
+"""Reads, stamps, exports and restores the nodes of a MemOS database, as its own stores cannot.
 
-They cannot list users or stream rows, and PostgreSQL's `update_node` changes `updated_at`.
+They cannot list users or stream rows, and they change a node's times and sources as they write it.
 """
 
-import importlib
+import json
 import logging
 import os
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
+from .._adapters.command import require
+from .._adapters.survey import SetupError
 from ._rows import Row
 from ._store import CREATE_NEO4J_INDEX
 
 BATCH_SIZE = 1_000
-
-
-class SetupError(Exception):
-    """The command cannot run as it is set up."""
 
 
 class Node(NamedTuple):
@@ -45,14 +43,12 @@ class Database(Protocol):
     def nodes(self, user_name: str | None) -> Iterator[Node]: ...
     def stamp(self, stamps: list[Stamp]) -> int: ...
     def create_index(self) -> None: ...
+    def open_store(self) -> Any: ...
+    def export(self, user_name: str, ids: list[str]) -> dict[str, Any]:
+        """Leaves out nodes that have edges, which the graph needs as more than their text."""
+
+    def restore(self, exported: Any) -> None: ...
     def close(self) -> None: ...
-
-
-def require(module: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise SetupError(f"{error}; run this where MemOS and its database driver are") from None
 
 
 def open_database() -> Database:
@@ -67,12 +63,19 @@ def open_database() -> Database:
     if backend == "postgres":
         return Postgres(config.get_postgres_config("default"))
     if backend == "neo4j":
-        return Neo4j(config.get_neo4j_config("default"))
+        return Neo4j(backend, config.get_neo4j_config("default"))
     if backend == "neo4j-community":
-        return Neo4j(config.get_neo4j_community_config("default"))
+        return Neo4j(backend, config.get_neo4j_community_config("default"))
     raise SetupError(
         f"GRAPH_DB_BACKEND is {backend!r}; it must be postgres, neo4j or neo4j-community"
     )
+
+
+def _open_store(backend: str, config: dict[str, Any]) -> Any:
+    settings = require("memos.configs.graph_db").GraphDBConfigFactory(
+        backend=backend, config=config
+    )
+    return require("memos.graph_dbs.factory").GraphStoreFactory.from_config(settings)
 
 
 class Postgres:
@@ -81,7 +84,9 @@ class Postgres:
         self.description = f"PostgreSQL at {config['host']}:{config['port']}"
         self.default_user: str = config["user_name"]
         self.errors: tuple[type[Exception], ...] = (driver.Error,)
-        # Unquoted, as MemOS created it.
+        self._config = config
+        # Unquoted, as MemOS created them.
+        self._edges = f"{config['schema_name']}.edges"
         self._table = f"{config['schema_name']}.memories"
         options = {name: config[name] for name in ("host", "port", "user", "password")}
         try:
@@ -123,13 +128,38 @@ class Postgres:
     def create_index(self) -> None:
         """MemOS's own index covers every property."""
 
+    def open_store(self) -> Any:
+        return _open_store("postgres", self._config)
+
+    def export(self, user_name: str, ids: list[str]) -> dict[str, Any]:
+        with self._connection.cursor() as cursor:
+            cursor.execute(
+                f"SELECT id, to_jsonb(node) FROM {self._table} AS node "
+                "WHERE id = ANY(%s) AND user_name = %s "
+                f"AND NOT EXISTS (SELECT FROM {self._edges} WHERE source_id = node.id) "
+                f"AND NOT EXISTS (SELECT FROM {self._edges} WHERE target_id = node.id)",
+                (ids, user_name),
+            )
+            return dict(cursor.fetchall())
+
+    def restore(self, exported: Any) -> None:
+        with self._connection.cursor() as cursor:
+            cursor.execute(
+                f"INSERT INTO {self._table} "
+                f"SELECT * FROM jsonb_populate_record(NULL::{self._table}, %s) "
+                "ON CONFLICT DO NOTHING",
+                (json.dumps(exported),),
+            )
+
     def close(self) -> None:
         self._connection.close()
 
 
 class Neo4j:
-    def __init__(self, config: dict[str, Any]) -> None:
+    def __init__(self, backend: str, config: dict[str, Any]) -> None:
         driver = require("neo4j")
+        self._backend = backend
+        self._config = config
         self.description = f"Neo4j database {config['db_name']}"
         self.default_user: str = config.get("user_name") or config["db_name"]
         self.errors: tuple[type[Exception], ...] = (
@@ -173,6 +203,27 @@ class Neo4j:
 
     def create_index(self) -> None:
         list(self._run(CREATE_NEO4J_INDEX))
+
+    def open_store(self) -> Any:
+        return _open_store(self._backend, self._config)
+
+    def export(self, user_name: str, ids: list[str]) -> dict[str, Any]:
+        query = (
+            "MATCH (n:Memory) WHERE n.id IN $ids AND coalesce(n.user_name, $user) = $user "
+            "AND NOT (n)--() RETURN n.id, properties(n)"
+        )
+        exported = {}
+        for node_id, fields in self._run(query, ids=ids, user=user_name):
+            times = {k: v.iso_format() for k, v in fields.items() if hasattr(v, "iso_format")}
+            others = {name: value for name, value in fields.items() if name not in times}
+            exported[node_id] = {"fields": others, "times": times}
+        return exported
+
+    def restore(self, exported: Any) -> None:
+        parse = require("neo4j.time").DateTime.from_iso_format
+        times = {name: parse(time) for name, time in exported["times"].items()}
+        query = "MERGE (n:Memory {id: $fields.id}) ON CREATE SET n = $fields"
+        list(self._run(query, fields=exported["fields"] | times))
 
     def close(self) -> None:
         self._driver.close()

@@ -12,19 +12,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from .._client import Client
-from .._errors import OracleError
-from .._text import content_hash
-from .._types import Verdict
+from .. import OracleError, Verdict, content_hash
+from .._adapters.manifests import Manifest, load_manifest, save_manifest
+from .._adapters.settings import Adapter
+from .._adapters.wrapping import Call
 from . import _attempts
 from ._attempts import Attempt
-from ._manifests import Manifest, load_manifest, save_manifest
+from ._host import HOST
 from ._rows import Row
-from ._settings import REQUESTS_NAMESPACE
 from ._store import Cube
-from ._wrapping import Call
 
 LEASE_SECONDS = 15 * 60
+_NAMESPACE = HOST.requests_namespace
 
 _log = logging.getLogger(__package__)
 
@@ -35,20 +34,20 @@ class ExtractionIncomplete(Exception):
 
 @dataclass(frozen=True)
 class Extraction:
-    client: Client
+    adapter: Adapter
     user: str
     name: str
 
     @classmethod
-    def of(cls, client: Client, user: str, raw_ids: Iterable[str]) -> "Extraction":
-        return cls(client, user, content_hash(" ".join(sorted(raw_ids))))
+    def of(cls, adapter: Adapter, user: str, raw_ids: Iterable[str]) -> "Extraction":
+        return cls(adapter, user, content_hash(" ".join(sorted(raw_ids))))
 
     def expect(self) -> None:
         """Must come before MemOS queues the work, which may then end at any moment."""
-        self.client.check_and_reserve(
+        self.adapter.client.check_and_reserve(
             self.user,
             [self._key],
-            namespace=REQUESTS_NAMESPACE,
+            namespace=_NAMESPACE,
             lease=LEASE_SECONDS,
             reservation_id=self.name,
         )
@@ -58,8 +57,8 @@ class Extraction:
             if attempt.complete and attempt.rows:
                 self._record(attempt.rows)
                 return
-            self.client.release(
-                self.user, [self._key], namespace=REQUESTS_NAMESPACE, reservation_id=self.name
+            self.adapter.client.release(
+                self.user, [self._key], namespace=_NAMESPACE, reservation_id=self.name
             )
             keep_raw = not attempt.complete and self._was_replayed()
         except OracleError as error:
@@ -79,13 +78,13 @@ class Extraction:
         """
         raw_rows = raw.live_rows(cube)
         if raw_rows:
-            self.client.check_and_reserve(self.user, [self._mark], namespace=REQUESTS_NAMESPACE)
-        reply = self.client.check(
-            self.user, [self._key], namespace=REQUESTS_NAMESPACE, include_originals=True
+            self.adapter.client.check_and_reserve(self.user, [self._mark], namespace=_NAMESPACE)
+        reply = self.adapter.client.check(
+            self.user, [self._key], namespace=_NAMESPACE, include_originals=True
         )
         if not reply.originals:
             return raw_rows if reply.verdicts == [Verdict.PENDING] else None
-        successors = load_manifest(self.client, self.user, reply.originals[0].receipt)
+        successors = load_manifest(self.adapter, self.user, reply.originals[0].receipt)
         return successors.live_rows(cube) if successors else None
 
     @property
@@ -97,26 +96,28 @@ class Extraction:
         return f"replayed:{self.name}"
 
     def _record(self, rows: list[Row]) -> None:
-        self.client.commit(
+        self.adapter.client.commit(
             self.user,
             [self._key],
-            namespace=REQUESTS_NAMESPACE,
+            namespace=_NAMESPACE,
             reservation_id=self.name,
-            receipts=[save_manifest(self.client, self.user, rows) or ""],
+            receipts=[
+                save_manifest(self.adapter, self.user, Manifest.of(rows, Cube.contents)) or ""
+            ],
         )
 
     def _was_replayed(self) -> bool:
-        reply = self.client.check(self.user, [self._mark], namespace=REQUESTS_NAMESPACE)
+        reply = self.adapter.client.check(self.user, [self._mark], namespace=_NAMESPACE)
         return reply.verdicts == [Verdict.DUPLICATE]
 
 
-def extract(client: Client, call: Call) -> Any:
+def extract(adapter: Adapter, call: Call) -> Any:
     """Wraps the reader's `fine_transfer_simple_mem`. The scheduler then stores what it returns."""
     raw_items = call["input_memories"]
     user = raw_items and (call["kwargs"].get("user_name") or raw_items[0].metadata.user_id)
     if not user:
         return call.run()
-    extraction = Extraction.of(client, user, (item.id for item in raw_items))
+    extraction = Extraction.of(adapter, user, (item.id for item in raw_items))
     attempt = Attempt(after_write=extraction.finish)
     try:
         with _attempts.running(attempt):

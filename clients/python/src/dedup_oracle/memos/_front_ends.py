@@ -4,10 +4,10 @@ import copy
 from functools import partial
 from typing import Any
 
-from ._requests import Request, Requests, request_key
+from .._adapters.requests import request_key
+from .._adapters.wrapping import Call, Patches, is_wrapped, require_attribute, require_method
+from ._requests import Request, Requests
 from ._rows import Row
-from ._store import Cube
-from ._wrapping import Call, Patches, is_wrapped, require_attribute, require_method
 
 
 def wrap_handler(patches: Patches, requests: Requests, handler: Any) -> None:
@@ -25,7 +25,8 @@ def wrap_handler(patches: Patches, requests: Requests, handler: Any) -> None:
         view_patches = Patches()
         for cube_view in getattr(view, "cube_views", [view]):
             if isinstance(cube_view, SingleCubeView) and isinstance(cube_view.cube_id, str):
-                request = Request(Cube(store, cube_view.cube_id), cube_view.cube_id, key, is_async)
+                cube = requests.cube(store, cube_view.cube_id)
+                request = Request(cube, cube_view.cube_id, key, is_async)
                 view_patches.wrap(cube_view, "add_memories", partial(add, request))
         view_patches.apply()
         return view
@@ -53,7 +54,7 @@ def wrap_mos(patches: Patches, requests: Requests, mos: Any) -> None:
     require_method(mos, "_validate_cube_access")
 
     def add(call: Call) -> Any:
-        request = _mos_request(mos, call)
+        request = _mos_request(requests, mos, call)
         if request is None:
             return call.run()
         # MemOS stamps the time into the messages, which would hide a retry with the same list.
@@ -64,7 +65,7 @@ def wrap_mos(patches: Patches, requests: Requests, mos: Any) -> None:
     patches.wrap(mos, "add", add, *fields)
 
 
-def _mos_request(mos: Any, call: Call) -> Request | None:
+def _mos_request(requests: Requests, mos: Any, call: Call) -> Request | None:
     """None where the add reads a folder or writes to a store whose rows cannot be checked."""
     user_id = mos.user_id if call["user_id"] is None else call["user_id"]
     cube_id = call["mem_cube_id"]
@@ -85,4 +86,4 @@ def _mos_request(mos: Any, call: Call) -> Request | None:
         "memory_content": call["memory_content"],
     }
     is_async = cube.text_mem.mode == "async"
-    return Request(Cube(manager.graph_store, None), user_id, request_key(fields), is_async)
+    return Request(requests.cube(manager.graph_store, None), user_id, request_key(fields), is_async)

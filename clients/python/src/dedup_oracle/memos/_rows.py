@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._text import content_hash
+from .. import content_hash
+from .._adapters.store import marked
 
 _FACT_TYPES = ("LongTermMemory", "UserMemory")
 # These types are searched on their own, and keep their substance beside the text.
@@ -77,17 +78,7 @@ class Row:
         # Chunks form a chain, so a passage that a file repeats needs a row at each place.
         if self.memory_type == "RawFileMemory":
             marks["chunk"] = [tag for tag in self._tags if str(tag).startswith("chunk:")]
-        if not marks:
-            return self.text
-        return f"{json.dumps(marks, sort_keys=True, default=str)}\0{self.text}"
-
-    def stands_for(self, other: "Row", user: str, per_session: bool) -> bool:
-        """Whether storing `other` would add nothing. A row without a vector cannot be found."""
-        return (
-            self.is_active
-            and (self.has_embedding or not other.has_embedding)
-            and self.key(user, per_session) == other.key(user, per_session)
-        )
+        return marked(self.text, marks) if marks else self.text
 
     @property
     def _tags(self) -> list[str]:

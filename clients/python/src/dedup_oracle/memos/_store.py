@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from .._text import content_hash
+from .. import content_hash
+from .._adapters.store import Store
+from .._adapters.wrapping import Call, Patches, is_a, require_attribute, require_method
 from ._rows import Row
-from ._wrapping import Call, Patches, is_a, require_attribute, require_method
 
 CREATE_NEO4J_INDEX = (
     "CREATE INDEX memory_content_hash_index IF NOT EXISTS FOR (n:Memory) ON (n.content_hash)"
@@ -17,13 +18,31 @@ _IDS_A_QUERY = 500
 _log = logging.getLogger(__package__)
 
 
-class Cube:
+class Cube(Store[Row]):
     """One user's part of a graph store. `user_name` is as MemOS passes it, and may be None."""
 
-    def __init__(self, store: Any, user_name: str | None) -> None:
+    hides_failures = True
+
+    def __init__(self, store: Any, user_name: str | None, per_session: bool) -> None:
         self._store = store
         self._user_name = user_name
-        self.user = str(user_name or store.config.user_name or store.config.db_name)
+        self._per_session = per_session
+        self.name = str(user_name or store.config.user_name or store.config.db_name)
+
+    def user(self, row: Row) -> str:
+        return self.name
+
+    def key(self, row: Row) -> str:
+        return row.key(self.name, self._per_session)
+
+    def stands_for(self, original: Row, copy: Row) -> bool:
+        """A row without a vector cannot be found."""
+        can_be_found = original.is_active and (original.has_embedding or not copy.has_embedding)
+        return can_be_found and super().stands_for(original, copy)
+
+    @staticmethod
+    def contents(row: Row) -> object:
+        return row.text, row.is_active, row.has_embedding
 
     def fetch(self, ids: Iterable[str]) -> dict[str, Row]:
         wanted = list(dict.fromkeys(ids))
@@ -37,12 +56,15 @@ class Cube:
             )
         }
 
-    def refresh(self, ids: list[str]) -> None:
+    def refresh(self, duplicates: list[tuple[Row, list[Row]]]) -> set[str]:
+        self.touch([original.id for original, _ in duplicates])
+        return set()
+
+    def touch(self, ids: list[str], time: str | None = None) -> None:
         """Sets `updated_at`, by which MemOS evicts, to what the skipped copy would have had."""
         if not ids:
             return
-        # MemOS writes local time without a zone.
-        now = datetime.now().astimezone().replace(tzinfo=None).isoformat()
+        now = time or local_now()
         try:
             if is_a(self._store, "Neo4jGraphDB"):
                 self._refresh_in_neo4j(ids, now)
@@ -58,7 +80,7 @@ class Cube:
             f"MATCH (n:Memory) WHERE n.id IN $ids {of_user} "
             "WITH n ORDER BY n.id SET n.updated_at = datetime($now)"
         )
-        _run_cypher(self._store, query, ids=ids, user=self.user, now=now)
+        _run_cypher(self._store, query, ids=ids, user=self.name, now=now)
 
     def _refresh_in_postgres(self, ids: list[str], now: str) -> None:
         # The store's update_node writes back all that it read, which could undo an archiving.
@@ -73,6 +95,11 @@ class Cube:
                 )
         finally:
             self._store._put_conn(connection)
+
+
+def local_now() -> str:
+    """MemOS writes local time without a zone."""
+    return datetime.now().astimezone().replace(tzinfo=None).isoformat()
 
 
 def stamp_hashes(patches: Patches, store: Any) -> None:

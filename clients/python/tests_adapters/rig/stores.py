@@ -8,7 +8,6 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-import neo4j
 import psycopg2
 
 from .process import Process, reserve_port
@@ -59,6 +58,12 @@ class Postgres:
         query = "SELECT source_id, edge_type, target_id FROM memos.edges WHERE source_id = ANY(%s)"
         return self.query(query, ids)
 
+    def link(self, source, target):
+        query = (
+            "INSERT INTO memos.edges (source_id, target_id, edge_type) VALUES (%s, %s, 'PARENT')"
+        )
+        self.query(query, source, target)
+
     def backdate(self, node_id, age):
         self.query(
             "UPDATE memos.memories SET created_at = created_at - %s WHERE id = %s", age, node_id
@@ -82,6 +87,9 @@ class Postgres:
 
 class Neo4j:
     def __init__(self, folder):
+        # Only MemOS's environment has the driver.
+        import neo4j
+
         # Given port 0, Neo4j does not say which it got.
         self._placeholder, address = reserve_port()
         settings = {
@@ -120,6 +128,10 @@ class Neo4j:
         query = "MATCH (a:Memory)-[edge]->(b) WHERE a.id IN $ids RETURN a.id, type(edge), b.id"
         return self.query(query, ids=ids)
 
+    def link(self, source, target):
+        query = "MATCH (a:Memory {id: $source}), (b:Memory {id: $target}) MERGE (a)-[:PARENT]->(b)"
+        self.query(query, source=source, target=target)
+
     def backdate(self, node_id, age):
         query = "MATCH (n:Memory {id: $id}) SET n.created_at = n.created_at - $age"
         self.query(query, id=node_id, age=age)
@@ -135,5 +147,20 @@ class Neo4j:
 
     def close(self):
         self._driver.close()
+        self._process.stop()
+        self._placeholder.close()
+
+
+class Valkey:
+    def __init__(self, folder):
+        self._placeholder, address = reserve_port()
+        host, port = address.split(":")
+        command = [Path(os.environ["DEDUP_TEST_VALKEY_HOME"]) / "bin/valkey-server"]
+        options = ["--bind", host, "--port", port, "--save", ""]
+        self._process = Process([*command, *options], folder / "valkey.log", cwd=folder)
+        self._process.expect("Ready to accept connections")
+        self.url = f"redis://{address}"
+
+    def close(self):
         self._process.stop()
         self._placeholder.close()

@@ -28,6 +28,7 @@ def environment(folder, models, store, oracle):
         # The extended app's rate limiter falls back on its own memory.
         "REDIS_URL": f"unix://{folder}/no-redis",
         "HOME": str(folder),
+        "PYTHONPATH": str(Path(__file__).parents[1]),
         "TMPDIR": str(folder),
         "MEMOS_BASE_PATH": str(folder),
         "FILE_LOCAL_PATH": str(folder),
@@ -60,7 +61,7 @@ def says(*facts, aside=""):
 class MemosServer:
     def __init__(self, folder, variables):
         self._folder = folder
-        command = [sys.executable, "-P", Path(__file__).with_name("serve.py")]
+        command = [sys.executable, "-m", "rig.serve_memos"]
         self.process = Process(command, folder / "output.log", cwd=folder, env=variables)
         port = self.process.expect(r"serving on port (\d+)\.")[1]
         self._http = httpx.Client(

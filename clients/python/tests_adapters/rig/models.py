@@ -25,6 +25,7 @@ class Models:
 
     def reset(self):
         self.llm_calls = 0
+        self.dimensions = DIMENSIONS
         self.llm = "up"  # or "down", or "garbled"
         self.embedder = "up"  # or "down"
         self.rewords = False
@@ -69,8 +70,8 @@ class Models:
     def embed(self, request):
         if self.embedder == "down":
             return None
-        digests = [hashlib.sha256(text.encode()).digest() for text in request["input"]]
-        return {"data": [{"embedding": [b / 255 for b in d[:DIMENSIONS]]} for d in digests]}
+        digests = [hashlib.shake_128(t.encode()).digest(self.dimensions) for t in request["input"]]
+        return {"data": [{"embedding": [byte / 255 for byte in digest]} for digest in digests]}
 
     def _answer(self, prompt, call):
         facts = re.findall(r"<<(.+?)>>", prompt)

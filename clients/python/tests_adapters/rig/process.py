@@ -51,3 +51,15 @@ class Process:
     def stop(self, signal=9):
         self._child.send_signal(signal)
         self._child.wait()
+
+
+def refuse_other_hosts():
+    look_up = socket.getaddrinfo
+
+    def only_loopback(host, *args, **kwargs):
+        if host != "127.0.0.1":
+            print(f"stray look-up of {host!r}", flush=True)
+            raise socket.gaierror(f"{host!r} is not one of the test's servers")
+        return look_up(host, *args, **kwargs)
+
+    socket.getaddrinfo = only_loopback

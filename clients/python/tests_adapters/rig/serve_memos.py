@@ -19,7 +19,8 @@ from memos.mem_scheduler.task_schedule_modules.handlers.mem_read_handler import 
 )
 from memos.vec_dbs.qdrant import QdrantVecDB
 
-from dedup_oracle import Client, _health
+from .oracle import be_patient
+from .process import refuse_other_hosts
 
 
 class Clock(datetime):
@@ -90,28 +91,12 @@ def embed_qdrant():
             setattr(QdrantVecDB, name, locked(method))
 
 
-def refuse_other_hosts():
-    look_up = socket.getaddrinfo
-
-    def only_loopback(host, *args, **kwargs):
-        if host != "127.0.0.1":
-            print(f"stray look-up of {host!r}", flush=True)
-            raise socket.gaierror(f"{host!r} is not one of the test's servers")
-        return look_up(host, *args, **kwargs)
-
-    socket.getaddrinfo = only_loopback
-
-
 def main():
     refuse_other_hosts()
     utils.datetime = Clock
     extractions = Extractions()
     embed_qdrant()
-    # Otherwise each outage would switch dedup off for the tests of the next seconds.
-    assert _health._OPEN_SECONDS
-    _health._OPEN_SECONDS = 0
-    # Otherwise a busy machine would make the plugin fail open.
-    Client.__init__.__kwdefaults__["timeout"] *= 60
+    be_patient()
     exec(os.environ.get("BEFORE_START", ""), {})
     app = importlib.import_module(os.environ.get("APP", "memos.api.server_api")).app
     # Writing out every prompt takes much of MemOS's time here.

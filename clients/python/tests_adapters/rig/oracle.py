@@ -1,9 +1,18 @@
 import os
 from datetime import datetime, timezone
 
-from dedup_oracle import Client, Record
+from dedup_oracle import Client, Record, _health
 
 from .process import Process, reserve_port
+
+
+def be_patient():
+    """For the clients of this process."""
+    # Otherwise each outage would switch dedup off for the tests of the next seconds.
+    assert hasattr(_health, "_OPEN_SECONDS")
+    _health._OPEN_SECONDS = 0
+    # Otherwise a busy machine would make an adapter fail open.
+    Client.__init__.__kwdefaults__["timeout"] = 60
 
 
 class Oracle:

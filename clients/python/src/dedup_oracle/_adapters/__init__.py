@@ -1,0 +1,1 @@
+"""What the adapters for MemOS, agent-memory-server and mem0 share."""

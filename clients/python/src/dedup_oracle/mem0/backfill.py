@@ -1,0 +1,89 @@
+"""`dedup-oracle-mem0`: brings the rows of a mem0 collection under dedup."""
+
+import argparse
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from .._adapters import command
+from .._adapters.settings import Adapter
+from .._adapters.store import Store
+from .._adapters.survey import Found, SetupError, Source, list_all
+from ._install import require_known_mem0
+from ._store import HOST, Points, Row, collection_of
+
+__all__ = ["main"]
+
+
+def main(argv: list[str] | None = None) -> int:
+    epilog = "Give it the MEM0_DEDUP_WINDOW_DAYS and MEM0_DEDUP_SCOPE that your program uses."
+    parser = command.new_parser(HOST, epilog)
+    parser.add_argument(
+        "config", type=Path, help="a JSON file with what your program gives Memory.from_config"
+    )
+    return command.run(HOST, parser.parse_args(argv), _open)
+
+
+@contextmanager
+def _open(options: argparse.Namespace, adapter: Adapter) -> Iterator[Source[Row]]:
+    mem0 = command.require("mem0")
+    try:
+        require_known_mem0()
+        memory = mem0.Memory.from_config(json.loads(options.config.read_text()))
+    except Exception as error:
+        # Later lines may quote a key or a password.
+        cause = str(error).partition("\n")[0]
+        raise SetupError(f"mem0 cannot be opened with {options.config}: {cause}") from None
+    with closing(memory):
+        yield _Collection(adapter, memory)
+
+
+class _Collection(Source[Row]):
+    def __init__(self, adapter: Adapter, memory: Any) -> None:
+        self.description = collection_of(memory)
+        self._memory = memory
+        self._store = Points(adapter, memory)
+        self._rows: dict[str, list[Row]] = defaultdict(list)
+
+    def count_by_part(self) -> dict[Any, int]:
+        for row in map(Row.of, list_all(self._first_points)):
+            self._rows[self._store.user(row)].append(row)
+        return {user: len(rows) for user, rows in sorted(self._rows.items())}
+
+    def _first_points(self, count: int) -> list[Any]:
+        """Some stores return the list, and others a sequence that starts with it."""
+        listed = self._memory.vector_store.list(filters=None, top_k=count) or []
+        return list(listed[0] if listed and isinstance(listed[0], list | tuple) else listed)
+
+    def user(self, part: Any) -> str:
+        return str(part)
+
+    def store(self, part: Any) -> Store[Row]:
+        return self._store
+
+    def rows(self, part: Any) -> Iterator[Found[Row] | None]:
+        for row in self._rows.pop(part):
+            yield Found(row, row.time("created_at")) if row.text else None
+
+    def export(self, part: Any, rows: list[Row]) -> dict[str, Any]:
+        return {row.id: row.payload for row in rows}
+
+    def delete(self, part: Any, ids: list[str]) -> None:
+        for row_id in ids:
+            try:
+                self._memory.delete(row_id)
+            except ValueError:
+                # As mem0 says that another has deleted the row.
+                if self._store.fetch([row_id]):
+                    raise
+
+    def restore(self, part: Any, row_id: str, exported: Any) -> None:
+        text = exported["data"]
+        vector = self._memory.embedding_model.embed(text, "add")
+        self._memory.vector_store.insert(vectors=[vector], ids=[row_id], payloads=[exported])
+        self._memory.db.add_history(
+            row_id, None, text, "ADD", created_at=exported.get("created_at")
+        )
