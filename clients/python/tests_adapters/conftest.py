@@ -78,7 +78,7 @@ def oracle_down(site, host):
     def reached():
         host.add(uuid.uuid4().hex, ["A probe"])
         with site.oracle.client() as client:
-            return client.get_stats().entry_count > 0
+            return client.get_stats(all_namespaces=True).entry_count > 0
 
     @contextmanager
     def down():
