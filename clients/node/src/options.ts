@@ -50,7 +50,7 @@ export interface LeaseOptions extends CallOptions {
 }
 
 export interface GuardOptions<T> extends LeaseOptions, ItemOptions<T> {
-  /** Whether a duplicate's original is still stored. If not, or in doubt, the item is written. */
+  /** Whether a duplicate's original is live and unchanged. If not, or in doubt, it is written. */
   exists?: ((item: T, receipt: string) => boolean | Promise<boolean>) | undefined;
 }
 

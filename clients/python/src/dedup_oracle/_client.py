@@ -78,7 +78,7 @@ class AsyncClient(Rpcs):
                 A write that swallows an item's failure must release that item.
             key: Gives an item's text.
             exists: Given a duplicate and its original's receipt, says whether the original is
-                still stored. If it is not, or there is no telling, the item is written.
+                live and unchanged. If it is not, or there is no telling, the item is written.
             not_written: Says which other errors of `write` mean that it surely stored nothing.
             lease: How long a dead writer blocks its items. It is renewed while `write` runs.
             wait: How long to wait for items that another writer holds, before writing them.
