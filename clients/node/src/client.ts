@@ -5,7 +5,7 @@ import {
   requireString,
   requireWindow,
 } from "./arguments.js";
-import { filter, strictFilter } from "./filter.js";
+import { filter, type FilterSettings } from "./filter.js";
 import { Channel } from "./grpc/channel.js";
 import { resolveEndpoint } from "./grpc/endpoint.js";
 import { Guard } from "./guard.js";
@@ -36,7 +36,7 @@ export class Client {
   readonly #channel: Channel;
   readonly #queue: Queue;
   readonly #rpcs: Rpcs;
-  readonly #strict: boolean;
+  readonly #settings: FilterSettings;
   readonly #idempotentNamespace: string;
 
   /** @param address `host:port` or a URL. Default: `DEDUP_ORACLE_SERVER`, then `127.0.0.1:50051`. */
@@ -54,7 +54,7 @@ export class Client {
     this.#queue = new Queue(this.#channel);
     this.#rpcs = new Rpcs(this.#queue, new Reporter(logger), { namespace, windowMs });
     this.#idempotentNamespace = namespace === "" ? "idempotent" : `${namespace}/idempotent`;
-    this.#strict = options.strict ?? false;
+    this.#settings = { strict: options.strict ?? false, timeoutMs };
   }
 
   /** How many calls have gone on without the oracle's answer. */
@@ -67,12 +67,8 @@ export class Client {
    * still count as stored: use `guard` unless that is acceptable. A strict call that throws has
    * recorded nothing.
    */
-  async filter<T>(user: string, items: Iterable<T>, options: FilterOptions<T> = {}): Promise<T[]> {
-    requireString("user", user);
-    const list = requireList("items", items);
-    return await ((options.strict ?? this.#strict)
-      ? strictFilter(this.#rpcs, user, list, options, this.#channel.timeoutMs)
-      : filter(this.#rpcs, user, list, options));
+  filter<T>(user: string, items: Iterable<T>, options: FilterOptions<T> = {}): Promise<T[]> {
+    return filter(this.#rpcs, this.#settings, user, items, options);
   }
 
   /**
@@ -90,7 +86,7 @@ export class Client {
   ): Promise<Outcome<T>[]> {
     return new Guard(this.#rpcs, requireString("user", user), requireList("items", items), write, {
       ...options,
-      strict: options.strict ?? this.#strict,
+      strict: options.strict ?? this.#settings.strict,
     }).run();
   }
 

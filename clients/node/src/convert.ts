@@ -147,7 +147,7 @@ export function requestRecord(
 /** Encoding would turn a lone surrogate into U+FFFD, and so could merge two users. */
 export function requestName(name: string, value: unknown): string {
   const text = requireString(name, value);
-  if (!/\p{Surrogate}/u.test(text)) return text;
+  if (text.isWellFormed()) return text;
   throw invalid("REQUEST_MALFORMED", `${name} has a lone surrogate; it must be valid Unicode`);
 }
 

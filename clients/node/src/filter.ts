@@ -1,33 +1,64 @@
-import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { at, requireWindow } from "./arguments.js";
+import { at, requireList, requireString, requireWindow } from "./arguments.js";
+import { readAnswers } from "./convert.js";
 import { expectDedupError } from "./errors.js";
-import { MAX_LEASE_MS } from "./limits.js";
-import type { CommitRequest } from "./messages.js";
+import { MAX_ITEMS, MAX_LEASE_MS } from "./limits.js";
+import type { CheckAndReserveRequest, CommitRequest } from "./messages.js";
 import type { FilterOptions } from "./options.js";
 import { pick } from "./parts.js";
-import type { Rpcs } from "./rpcs.js";
+import { newReservationId } from "./reservation-id.js";
+import type { Judgement, Rpcs } from "./rpcs.js";
 import { hashItems } from "./text.js";
 
 const SHORTEST_LEASE_MS = 5_000;
 const TIMEOUTS_PER_LEASE = 4;
 const FIRST_PAUSE_MS = 5;
 
-/** Records the new items in one step, and fails open. */
+/** The settings of the client that `filter` needs. */
+export interface FilterSettings {
+  strict: boolean;
+  timeoutMs: number;
+}
+
+/** Unless it is strict, it records the new items in one step, and fails open. */
 export async function filter<T>(
   rpcs: Rpcs,
+  settings: FilterSettings,
   user: string,
-  items: readonly T[],
+  given: Iterable<T>,
   options: FilterOptions<T>,
 ): Promise<T[]> {
-  const { namespace, windowMs } = options;
+  requireString("user", user);
+  const items = requireList("items", given);
+  const { namespace, windowMs, strict } = options;
   requireWindow(windowMs);
   const hashes = hashItems(items, options, rpcs.reporter);
   if (items.length === 0) return [];
-  const { answers, failure } = await rpcs.judge("reserve", { user, namespace, windowMs }, hashes);
-  if (!failure) return items.filter((_, index) => answers[index]?.keep);
+  const request = { user, namespace, windowMs };
+  if (strict ?? settings.strict)
+    return filterStrictly(rpcs, request, items, hashes, settings.timeoutMs);
+  if (items.length > MAX_ITEMS) {
+    return keepOrFailOpen(rpcs, items, hashes, await rpcs.judge("reserve", request, hashes));
+  }
+  // Nearly every call fits one request, and is spared the cost of `judge`.
+  try {
+    const reply = await rpcs.reserveOnce(request, hashes);
+    const answers = readAnswers(reply, items.length);
+    rpcs.noteWindow(reply.appliedWindow);
+    return items.filter((_, index) => answers[index]?.keep);
+  } catch (error) {
+    return keepOrFailOpen(rpcs, items, hashes, { answers: [], failure: expectDedupError(error) });
+  }
+}
 
-  rpcs.reporter.forCall()("keeping items unchecked", failure.message);
+/** Of the items that got no answer, keeps the first of each. */
+function keepOrFailOpen<T>(
+  rpcs: Rpcs,
+  items: readonly T[],
+  hashes: readonly string[],
+  { answers, failure }: Pick<Judgement, "answers" | "failure">,
+): T[] {
+  if (failure) rpcs.reporter.forCall()("keeping items unchecked", failure.message);
   const seen = new Set<string>();
   return items.filter((_, index) => {
     const isFirst = !seen.has(at(hashes, index));
@@ -40,21 +71,18 @@ export async function filter<T>(
  * Holds the new items, and commits them only when it can no longer throw. A late or lost message of
  * a call that threw then leaves a hold, which lapses, and never a record.
  */
-export async function strictFilter<T>(
+async function filterStrictly<T>(
   rpcs: Rpcs,
-  user: string,
+  { user, namespace, windowMs }: CheckAndReserveRequest,
   items: readonly T[],
-  options: FilterOptions<T>,
+  hashes: readonly string[],
   timeoutMs: number,
 ): Promise<T[]> {
-  const { namespace, windowMs } = options;
-  requireWindow(windowMs);
-  const hashes = hashItems(items, options, rpcs.reporter);
   const leaseMs = Math.min(
     Math.max(SHORTEST_LEASE_MS, TIMEOUTS_PER_LEASE * timeoutMs),
     MAX_LEASE_MS,
   );
-  const reservationId = randomUUID();
+  const reservationId = newReservationId();
   const reservation = { user, namespace, windowMs, leaseMs, reservationId };
   const keep = items.map(() => true);
   let held: string[] = [];
@@ -86,8 +114,8 @@ export async function strictFilter<T>(
     await sleep(Math.min(pauseMs, Math.ceil(remainingMs)));
   }
 
-  if (held.length > 0)
-    await commit(rpcs, { user, namespace, reservationId, hashes: held }, lapsesAt);
+  const request = { user, namespace, reservationId, hashes: held };
+  if (held.length > 0) await commit(rpcs, request, lapsesAt);
   return items.filter((_, index) => keep[index]);
 }
 

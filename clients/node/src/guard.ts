@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { at, errorName, kindOf, requireFunction, requireMs, requireWindow } from "./arguments.js";
 import { isGranted, type Answer } from "./convert.js";
@@ -7,6 +6,7 @@ import { Holds } from "./holds.js";
 import { MAX_LEASE_MS } from "./limits.js";
 import type { GuardOptions, Outcome, Write } from "./options.js";
 import type { FailOpen } from "./reporter.js";
+import { newReservationId } from "./reservation-id.js";
 import type { Reservation, Rpcs } from "./rpcs.js";
 import { jittered } from "./sender.js";
 import { hashItems } from "./text.js";
@@ -64,7 +64,7 @@ export class Guard<T> {
       namespace,
       windowMs,
       leaseMs,
-      reservationId: randomUUID(),
+      reservationId: newReservationId(),
       includeOriginals: true,
     };
     this.#rpcs = rpcs;

@@ -1,17 +1,17 @@
-import { randomUUID } from "node:crypto";
 import { durationMs, type Duration } from "@bufbuild/protobuf/wkt";
 import { at, requireList, requireString } from "./arguments.js";
 import { CIRCUIT_OPEN } from "./breaker.js";
 import * as convert from "./convert.js";
 import type { Answer, QueryFields } from "./convert.js";
 import { expectDedupError, isOutage, type DedupError } from "./errors.js";
-import { DedupService } from "./generated/dedup/v1/dedup_pb.js";
+import { DedupService, type CheckAndReserveResponse } from "./generated/dedup/v1/dedup_pb.js";
 import { MAX_ITEMS, MAX_ITEMS_WITH_ORIGINALS } from "./limits.js";
 import type * as api from "./messages.js";
 import type { CallOptions } from "./options.js";
 import { pack, pick, planParts, sizeOf } from "./parts.js";
 import type { Queue, Size } from "./queue.js";
 import type { Reporter } from "./reporter.js";
+import { newReservationId } from "./reservation-id.js";
 
 const { method } = DedupService;
 /** The tags, lengths and durations of a request in a Batch. */
@@ -60,6 +60,16 @@ export class Rpcs {
       await this.abandon({ ...request, reservationId }, judgement.granted);
     }
     return { ...respond(request, hashes, judgement), reservationId };
+  }
+
+  /** One request, for a caller that needs none of `judge`'s splitting and bookkeeping. */
+  reserveOnce(
+    request: api.CheckAndReserveRequest,
+    hashes: string[],
+  ): Promise<CheckAndReserveResponse> {
+    const fields = this.queryFields(request);
+    const message = convert.reserveRequest(fields, hashes);
+    return this.#queue.add(method.checkAndReserve, message, measure(fields, hashes.length));
   }
 
   async judge(
@@ -227,7 +237,7 @@ export class Rpcs {
 }
 
 function reservationIdOf({ reservationId }: { reservationId?: string | undefined }): string {
-  return reservationId ? requireString("reservationId", reservationId) : randomUUID();
+  return reservationId ? requireString("reservationId", reservationId) : newReservationId();
 }
 
 function measure(
