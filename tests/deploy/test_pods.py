@@ -92,7 +92,7 @@ class Node:
         server.container = container
         named = {port["name"]: port["containerPort"] for port in container["ports"]}
         (port,) = objects["Service"]["spec"]["ports"]
-        assert server.ports[named[port["targetPort"]]] == server.address
+        assert server.ports[port["targetPort"]] == server.address
         assert server.ports[named["admin"]] == server.admin
         return server
 

@@ -10,6 +10,7 @@ metadata:
   {{- end }}
 spec:
   type: {{ .Values.service.type }}
+  # A number, since during a rollout that turns TLS on the pods name the port differently.
   ports:
     - {name: {{ include "oracle.portName" . }}, port: {{ int .Values.service.port }}, targetPort: 50051}
   # Whatever else is running, new connections reach one authority.
