@@ -24,7 +24,7 @@ fill_host_environment() {
 adapter_hosts() {
   host_tools adapters --overrides clients/python/tests_adapters/overrides.txt \
     agent-memory-server==0.15.2 mcp==1.30.0 fakeredis==2.42.0 litellm==1.82.6 redisvl==0.30.0 \
-    mem0ai==2.2.1 psycopg2-binary==2.9.13 qdrant-client==1.21.0
+    mem0ai==2.2.1 hiredis==3.5.0 psycopg2-binary==2.9.13 qdrant-client==1.21.0
 }
 
 memos_host() {

@@ -37,7 +37,9 @@ class ScanningIndex(AsyncSearchIndex):
 
     @classmethod
     def from_dict(cls, schema, redis_url):
-        return super().from_dict(schema, redis_client=Redis.from_url(redis_url))
+        # A scan of thousands of rows takes longer than the default time-out.
+        client = Redis.from_url(redis_url, socket_timeout=None)
+        return super().from_dict(schema, redis_client=client)
 
     async def exists(self):
         return True
