@@ -4,16 +4,15 @@ Run it as `python -m rig.serve_agent_memory`, with the variables of agent_memory
 """
 
 import asyncio
-import socket
 
 import fakeredis
-import uvicorn
 from agent_memory_server import main as server
 from agent_memory_server.dependencies import HybridBackgroundTasks
 from agent_memory_server.logging import configure_logging
 from agent_memory_server.utils import redis
 
 from .agent_memory_parts import stand_in
+from .listen import serve_on_free_port
 from .oracle import be_patient
 from .process import refuse_other_hosts
 
@@ -48,11 +47,7 @@ def main():
     redis._redis_pool = fakeredis.FakeAsyncRedis()
     server.ensure_working_memory_index = no_index
     server.app.post("/test/settle")(settle)
-    listener = socket.create_server(("127.0.0.1", 0))
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    print(f"serving on port {listener.getsockname()[1]}.", flush=True)
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_keep_alive=3600)
-    uvicorn.Server(config).run([listener])
+    serve_on_free_port(app)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,9 @@ The additions observe MemOS, move its clock, and keep it from reaching for other
 import importlib
 import logging
 import os
-import socket
 import threading
 from datetime import datetime, timedelta
 
-import uvicorn
 from memos.api.config import APIConfig
 from memos.mem_reader.read_multi_modal import utils
 from memos.mem_scheduler.base_scheduler import BaseScheduler
@@ -19,6 +17,7 @@ from memos.mem_scheduler.task_schedule_modules.handlers.mem_read_handler import 
 )
 from memos.vec_dbs.qdrant import QdrantVecDB
 
+from .listen import serve_on_free_port
 from .oracle import be_patient
 from .process import refuse_other_hosts
 
@@ -103,11 +102,7 @@ def main():
     logging.getLogger("memos").setLevel(logging.WARNING)
     app.post("/test/settle")(extractions.wait)
     app.post("/test/pass_minutes")(pass_minutes)
-    listener = socket.create_server(("127.0.0.1", 0))
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    print(f"serving on port {listener.getsockname()[1]}.", flush=True)
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_keep_alive=3600)
-    uvicorn.Server(config).run([listener])
+    serve_on_free_port(app)
 
 
 if __name__ == "__main__":
